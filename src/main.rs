@@ -3,5 +3,19 @@
 mod backend;
 mod isa;
 mod pipeline;
+mod protocol;
+mod worker;
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let words: Option<Vec<&str>> = arguments.iter().map(|argument| argument.to_str()).collect();
+    match words.as_deref() {
+        Some(["worker", compiler @ ..]) => worker::main(compiler),
+        _ => {
+            eprintln!("error: this build has only the command `worker`");
+            ExitCode::from(2)
+        }
+    }
+}
