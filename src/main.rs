@@ -4,6 +4,8 @@ mod backend;
 mod isa;
 mod pipeline;
 mod protocol;
+#[cfg(feature = "harness")]
+mod results;
 mod worker;
 
 use std::process::ExitCode;

@@ -1,0 +1,84 @@
+//! Users' text: stored once, and harmless in a terminal and a spreadsheet.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// A string of one [`Results`](super::Results). The default is the empty string.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Text(u32);
+
+impl Text {
+    /// Dense and small, for tables that are indexed by text.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Texts {
+    ids: HashMap<Arc<str>, Text>,
+    strings: Vec<Arc<str>>,
+}
+
+impl Texts {
+    pub fn intern(&mut self, text: &str) -> Text {
+        if text.is_empty() {
+            return Text::default();
+        }
+        if let Some(&id) = self.ids.get(text) {
+            return id;
+        }
+        if let Cow::Owned(escaped) = printable(text) {
+            return self.intern(&escaped);
+        }
+        let shared: Arc<str> = text.into();
+        self.strings.push(shared.clone());
+        let id = Text(self.strings.len() as u32);
+        self.ids.insert(shared, id);
+        id
+    }
+
+    pub fn get(&self, text: Text) -> &str {
+        text.index().checked_sub(1).map_or("", |index| &self.strings[index])
+    }
+}
+
+/// Spells out the characters that would steer a terminal, break a line or reorder text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if steers(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+/// A message of several lines as one, so that a row stays a line.
+pub(super) fn one_line(message: &str) -> Cow<'_, str> {
+    if !message.contains('\n') {
+        return message.into();
+    }
+    let lines = message.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.collect::<Vec<_>>().join(" | ").into()
+}
+
+fn starts_a_formula(text: &str) -> bool {
+    text.trim_start_matches(['\'', ' ']).starts_with(['=', '+', '-', '@'])
+}
+
+/// Puts an apostrophe before a cell that a spreadsheet would run.
+pub fn spreadsheet_safe(text: &str) -> Cow<'_, str> {
+    if starts_a_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Undoes [`spreadsheet_safe`].
+pub(super) fn without_guard(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| starts_a_formula(text)).unwrap_or(cell)
+}
