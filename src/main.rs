@@ -6,6 +6,8 @@ mod pipeline;
 mod protocol;
 #[cfg(feature = "harness")]
 mod results;
+#[cfg(feature = "harness")]
+mod verify;
 mod worker;
 
 use std::process::ExitCode;

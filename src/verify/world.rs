@@ -1,0 +1,165 @@
+//! What lies outside a shader: the resources and the memory that both executors start from.
+//!
+//! Everything has an address in one sparse 64-bit space, texels included. The interpreter runs
+//! first, and gives each byte its value when it first reads it, since only then is it known what
+//! kind of value would be of use. Bytes that it never read hold noise.
+
+use super::random::{AddressMap, mix};
+use super::texture::{Image, ImageType};
+use crate::pipeline::{DescriptorKind, Layout};
+
+/// Where the push constants lie.
+pub const PUSH_CONSTANTS: u64 = 0x10 << 32;
+const VERTEX_BUFFERS: u64 = 0x20 << 32;
+const BUFFERS: u64 = 0x100 << 32;
+/// Memory that shaders reach by device address.
+pub const DEVICE_MEMORY: std::ops::Range<u64> = 0x5000 << 32..0x7000 << 32;
+
+/// Large enough for an index that nothing bounds.
+const LARGE_BUFFER: u32 = 1 << 30;
+/// Longer descriptor arrays repeat their resources.
+const DISTINCT_ELEMENTS: u32 = 61;
+
+/// One buffer, image or sampler. A combined image sampler is both under one id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ResourceId(pub u16);
+
+impl ResourceId {
+    pub const BITS: u32 = 14;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    /// Below 2^48.
+    pub address: u64,
+    pub size: u32,
+}
+
+/// One binding of the layout, and how the shaders see it.
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub set: u32,
+    pub binding: u32,
+    pub kind: DescriptorKind,
+    pub count: u32,
+    first: u32,
+    pub image_type: ImageType,
+    /// Set where it matters that a buffer ends.
+    pub size: Option<u32>,
+}
+
+impl Resource {
+    pub fn element(&self, element: u32) -> ResourceId {
+        ResourceId(((self.first + element % DISTINCT_ELEMENTS) % (1 << ResourceId::BITS)) as u16)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub seed: u64,
+    pub resources: Vec<Resource>,
+    /// By word address: the bits, and a mask of those that were chosen.
+    words: AddressMap<(u32, u32)>,
+}
+
+impl World {
+    pub fn new(layout: &Layout, seed: u64) -> Self {
+        let mut resources = Vec::new();
+        let mut first = 0;
+        for (set, bindings) in (0..).zip(&layout.sets) {
+            for binding in bindings {
+                let inline = binding.kind == DescriptorKind::InlineUniformBlock;
+                let count = if inline { 1 } else { binding.count.max(1) };
+                resources.push(Resource {
+                    set,
+                    binding: binding.binding,
+                    kind: binding.kind,
+                    count,
+                    first,
+                    image_type: ImageType::default(),
+                    size: inline.then_some(binding.count),
+                });
+                first += count.min(DISTINCT_ELEMENTS);
+            }
+        }
+        Self { seed, resources, words: AddressMap::default() }
+    }
+
+    pub fn resource(&self, set: u32, binding: u32) -> Option<&Resource> {
+        self.resources.iter().find(|resource| (resource.set, resource.binding) == (set, binding))
+    }
+
+    /// The binding that an id belongs to, and its element there.
+    pub fn owner(&self, id: ResourceId) -> Option<(&Resource, u32)> {
+        let after = self.resources.partition_point(|resource| resource.first <= id.0.into());
+        let resource = self.resources.get(after.checked_sub(1)?)?;
+        let element = u32::from(id.0) - resource.first;
+        (element < resource.count.min(DISTINCT_ELEMENTS)).then_some((resource, element))
+    }
+
+    /// A uniform or storage buffer, or the data of an inline uniform block.
+    pub fn buffer(&self, id: ResourceId) -> Buffer {
+        let size = self.owner(id).and_then(|(resource, _)| resource.size);
+        Buffer { address: BUFFERS + (u64::from(id.0) << 32), size: size.unwrap_or(LARGE_BUFFER) }
+    }
+
+    /// The inverse of [`Self::buffer`], for any address in the buffer.
+    pub fn buffer_at(address: u64) -> Option<ResourceId> {
+        let id = address.checked_sub(BUFFERS)? >> 32;
+        (id < 1 << ResourceId::BITS).then_some(ResourceId(id as u16))
+    }
+
+    pub fn vertex_buffer(&self, binding: u32) -> Buffer {
+        Buffer { address: VERTEX_BUFFERS + (u64::from(binding % 0xe0) << 32), size: LARGE_BUFFER }
+    }
+
+    /// An image, an input attachment or a texel buffer.
+    pub fn image(&self, id: ResourceId) -> Image {
+        let image_type = self.owner(id).map(|(resource, _)| resource.image_type);
+        Image::new(id, image_type.unwrap_or_default(), self.seed)
+    }
+
+    /// In [0, 1), on the hardware's grid of sixteenths.
+    pub fn sample_position(&self, samples: u32, sample: u32) -> [f32; 2] {
+        if samples <= 1 {
+            return [0.5; 2];
+        }
+        [(sample * 7 + samples + 1) % 16, (sample * 11 + samples / 2) % 16].map(|n| n as f32 / 16.0)
+    }
+
+    /// The word at a multiple of 4, before any shader wrote to it.
+    pub fn word(&self, address: u64) -> u32 {
+        match self.words.get(&address) {
+            Some(&(bits, _)) => bits,
+            None => self.noise(address),
+        }
+    }
+
+    fn noise(&self, address: u64) -> u32 {
+        mix(self.seed, address) as u32
+    }
+
+    /// Reads up to 8 bytes. Those that have no value yet take theirs from `choose`.
+    pub fn read_or_choose(&mut self, address: u64, bytes: u32, choose: impl Fn() -> u64) -> u64 {
+        let mut value = 0;
+        let mut done = 0;
+        while done < bytes {
+            let at = address.wrapping_add(done.into());
+            let shift = (at % 4) as u32 * 8;
+            let count = (bytes - done).min(4 - shift / 8);
+            let mask = (u32::MAX >> (32 - count * 8)) << shift;
+            let seed = self.seed;
+            let word = at & !3;
+            let (bits, chosen) =
+                self.words.entry(word).or_insert_with(|| (mix(seed, word) as u32, 0));
+            let open = mask & !*chosen;
+            if open != 0 {
+                *bits = *bits & !open | ((choose() >> (done * 8)) as u32) << shift & open;
+                *chosen |= open;
+            }
+            value |= u64::from((*bits & mask) >> shift) << (done * 8);
+            done += count;
+        }
+        value
+    }
+}
