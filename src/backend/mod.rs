@@ -1,6 +1,9 @@
 //! The compiler under test: a pipeline and options in; binaries and their statistics out.
 
 mod error;
+mod ir;
+mod mir;
+mod optimize;
 mod options;
 
 pub use error::{Error, Result};

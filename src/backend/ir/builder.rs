@@ -1,0 +1,473 @@
+//! Builds a function, folding and numbering values on the way.
+
+use std::hash::{Hash, Hasher};
+
+use smallvec::SmallVec;
+
+use super::variables::{Variable, Variables};
+use super::{Alu, Break, Effect, FloatRules, Function, If, Loop, Node, Op, Type, Value};
+use crate::backend::optimize::simplify;
+
+pub struct Builder {
+    function: Function,
+    pub floats: FloatRules,
+    /// Whether new arithmetic must be computed as written.
+    pub exact: bool,
+    nodes: Vec<Node>,
+    open: Vec<OpenRegion>,
+    scopes: Scopes,
+    /// Open addressing, with `EMPTY` in free slots.
+    numbering: Vec<Value>,
+    numbered: usize,
+    variables: Variables,
+    /// The conditions whose value is known here, innermost last.
+    assumed: Vec<Value>,
+    known: Vec<Option<bool>>,
+}
+
+const EMPTY: Value = Value(u32::MAX);
+
+struct OpenRegion {
+    /// Where its nodes, and the conditions that hold in it, begin.
+    first_node: usize,
+    first_assumption: usize,
+    outer_scope: u32,
+    kind: RegionKind,
+}
+
+enum RegionKind {
+    Then(Value),
+    Else(Value, Vec<Node>),
+    Loop,
+}
+
+/// Which region defines each value, and which regions have not ended.
+pub(super) struct Scopes {
+    of_value: Vec<u32>,
+    is_open: Vec<bool>,
+    pub current: u32,
+}
+
+impl Scopes {
+    pub fn is_visible(&self, value: Value) -> bool {
+        self.is_open[self.of_value[value.index()] as usize]
+    }
+
+    pub fn new_phi(&mut self, function: &mut Function, ty: Type, scope: u32) -> Value {
+        self.of_value.push(scope);
+        function.push(Op::Phi, ty, false, &[])
+    }
+}
+
+/// The function so far can be inspected as a finished one.
+impl std::ops::Deref for Builder {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        &self.function
+    }
+}
+
+impl Builder {
+    pub fn new(floats: FloatRules, expected_values: usize) -> Self {
+        let mut of_value = Vec::new();
+        let mut function = Function::default();
+        of_value.reserve(expected_values);
+        function.insts.reserve(expected_values);
+        function.args.reserve(2 * expected_values);
+        Self {
+            function,
+            floats,
+            exact: false,
+            nodes: Vec::with_capacity(expected_values),
+            open: Vec::new(),
+            scopes: Scopes { of_value, is_open: vec![true], current: 0 },
+            numbering: vec![EMPTY; (2 * expected_values).max(64).next_power_of_two()],
+            numbered: 0,
+            variables: Variables::default(),
+            assumed: Vec::new(),
+            known: Vec::new(),
+        }
+    }
+
+    pub fn finish(mut self) -> Function {
+        debug_assert!(self.open.is_empty());
+        self.function.body = self.nodes;
+        self.function
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.emit_as_is(Op::Const(bits & ty.mask()), ty, &[])
+    }
+
+    pub fn u32(&mut self, value: u32) -> Value {
+        self.constant(Type::B32, value.into())
+    }
+
+    pub fn bool(&mut self, value: bool) -> Value {
+        self.constant(Type::Bool, value.into())
+    }
+
+    pub fn float(&mut self, ty: Type, value: f64) -> Value {
+        let bits = match ty {
+            Type::B16 => half::f16::from_f64(value).to_bits().into(),
+            Type::B32 => (value as f32).to_bits().into(),
+            _ => value.to_bits(),
+        };
+        self.constant(ty, bits)
+    }
+
+    pub fn undef(&mut self, ty: Type) -> Value {
+        self.emit_as_is(Op::Undef, ty, &[])
+    }
+
+    /// Any arithmetic but a conversion, which needs [`Self::convert`].
+    pub fn alu(&mut self, alu: Alu, args: &[Value]) -> Value {
+        let ty = match alu {
+            Alu::Select => self[args[1]].ty,
+            Alu::FExponent | Alu::Pack => Type::B32,
+            _ if alu.is_comparison() => Type::Bool,
+            _ => self[args[0]].ty,
+        };
+        self.emit(Op::Alu(alu), ty, args)
+    }
+
+    /// Arithmetic whose second argument is a 32-bit constant.
+    pub fn alu_with(&mut self, alu: Alu, value: Value, constant: u32) -> Value {
+        let constant = self.u32(constant);
+        self.alu(alu, &[value, constant])
+    }
+
+    pub fn convert(&mut self, alu: Alu, ty: Type, value: Value) -> Value {
+        self.emit(Op::Alu(alu), ty, &[value])
+    }
+
+    pub fn not(&mut self, value: Value) -> Value {
+        self.alu(Alu::Not, &[value])
+    }
+
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        self.alu(Alu::Select, &[condition, if_true, if_false])
+    }
+
+    pub fn bit_field(&mut self, value: Value, offset: u32, count: u32) -> Value {
+        let args = [value, self.u32(offset), self.u32(count)];
+        self.alu(Alu::UBitField, &args)
+    }
+
+    pub fn tuple(&mut self, parts: &[Value]) -> Value {
+        if let [only] = parts {
+            return *only;
+        }
+        let dwords = parts.iter().map(|&part| self[part].ty.dwords()).sum();
+        self.emit(Op::Tuple, Type::of_dwords(dwords), parts)
+    }
+
+    /// One dword of a value that is one dword or more.
+    pub fn extract(&mut self, tuple: Value, dword: u32) -> Value {
+        if self[tuple].ty == Type::B32 {
+            return tuple;
+        }
+        self.emit(Op::Extract(dword as u8), Type::B32, &[tuple])
+    }
+
+    /// Gives the value of an instruction, which need not be a new one.
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let mut args = SmallVec::<[Value; 4]>::from_slice(args);
+        // What is known about the active lanes says nothing about their neighbours.
+        if !self.assumed.is_empty() && op.effect() != Effect::Quad && op != Op::Shuffle {
+            args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+        }
+        if let Op::Alu(alu) = op
+            && alu.is_commutative()
+            && self.rank(args[0]) > self.rank(args[1])
+        {
+            args.swap(0, 1);
+        }
+        simplify(self, op, ty, &args).unwrap_or_else(|| self.emit_as_is(op, ty, &args))
+    }
+
+    /// Commutative arguments are sorted by this, so that a constant comes second.
+    fn rank(&self, value: Value) -> (bool, Value) {
+        (self.as_const(value).is_some(), value)
+    }
+
+    /// Numbers the value, but does not simplify it.
+    pub fn emit_as_is(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let exact = self.exact && matches!(op, Op::Alu(_));
+        if !matches!(op.effect(), Effect::Pure | Effect::Quad) {
+            return self.append(op, ty, exact, args);
+        }
+        if 2 * self.numbered >= self.numbering.len() {
+            self.grow_numbering();
+        }
+        let slot = self.find_slot(op, ty, args);
+        let found = self.numbering[slot];
+        if found == EMPTY {
+            self.numbered += 1;
+        } else if self.scopes.is_visible(found) {
+            self.function.insts[found.index()].exact |= exact;
+            return found;
+        }
+        self.numbering[slot] = self.append(op, ty, exact, args);
+        self.numbering[slot]
+    }
+
+    fn append(&mut self, op: Op, ty: Type, exact: bool, args: &[Value]) -> Value {
+        let value = self.function.push(op, ty, exact, args);
+        if matches!(op, Op::Const(_) | Op::Undef) {
+            self.scopes.of_value.push(0);
+        } else {
+            self.scopes.of_value.push(self.scopes.current);
+            self.nodes.push(Node::Inst(value));
+        }
+        value
+    }
+
+    fn find_slot(&self, op: Op, ty: Type, args: &[Value]) -> usize {
+        let mut hasher = MultiplyHasher(0);
+        op.hash(&mut hasher);
+        args.iter().for_each(|arg| hasher.write_u32(arg.0));
+        let mask = self.numbering.len() - 1;
+        let mut slot = hasher.finish() as usize & mask;
+        loop {
+            let found = self.numbering[slot];
+            if found == EMPTY
+                || (self.args(found) == args && self[found].op == op && self[found].ty == ty)
+            {
+                return slot;
+            }
+            slot = (slot + 1) & mask;
+        }
+    }
+
+    fn grow_numbering(&mut self) {
+        let larger = vec![EMPTY; 4 * self.numbering.len()];
+        for value in std::mem::replace(&mut self.numbering, larger) {
+            if value != EMPTY {
+                let slot = self.find_slot(self[value].op, self[value].ty, self.args(value));
+                self.numbering[slot] = value;
+            }
+        }
+    }
+
+    /// Whether `value` may be used here.
+    pub fn is_visible(&self, value: Value) -> bool {
+        self.scopes.is_visible(value)
+    }
+
+    /// The condition's value, if it is constant or decided by the control flow that leads here.
+    pub fn as_bool(&self, condition: Value) -> Option<bool> {
+        match self[condition].op {
+            Op::Const(bits) => Some(bits != 0),
+            Op::Alu(Alu::Not) => self.as_bool(self.args(condition)[0]).map(|known| !known),
+            _ => self.known.get(condition.index()).copied().flatten(),
+        }
+    }
+
+    fn resolve(&mut self, value: Value) -> Value {
+        if self[value].ty == Type::Bool {
+            return self.as_bool(value).map_or(value, |known| self.bool(known));
+        }
+        match self.as_alu(value, Alu::Select) {
+            Some(&[condition, if_true, if_false]) => match self.as_bool(condition) {
+                Some(known) => self.resolve(if known { if_true } else { if_false }),
+                None => value,
+            },
+            _ => value,
+        }
+    }
+
+    fn assume(&mut self, condition: Value, holds: bool) {
+        if self.as_bool(condition).is_some() {
+            return;
+        }
+        match (self[condition].op, self.args(condition), holds) {
+            (Op::Alu(Alu::Not), &[inner], _) => return self.assume(inner, !holds),
+            (Op::Alu(Alu::And), &[a, b], true) | (Op::Alu(Alu::Or), &[a, b], false) => {
+                self.assume(a, holds);
+                self.assume(b, holds);
+            }
+            _ => {}
+        }
+        if self.known.len() <= condition.index() {
+            self.known.resize(self.value_count(), None);
+        }
+        self.known[condition.index()] = Some(holds);
+        self.assumed.push(condition);
+    }
+
+    fn forget_since(&mut self, first_assumption: usize) {
+        for condition in self.assumed.drain(first_assumption..) {
+            self.known[condition.index()] = None;
+        }
+    }
+
+    /// A variable that is undefined until it is set. The builder makes the phis that it needs.
+    pub fn variable(&mut self, ty: Type) -> Variable {
+        let undef = self.undef(ty);
+        self.variables.declare(undef, false)
+    }
+
+    /// A cheaper variable, which must be released before the current region ends.
+    pub fn local_variable(&mut self, ty: Type) -> Variable {
+        let undef = self.undef(ty);
+        self.variables.declare(undef, true)
+    }
+
+    pub fn get(&mut self, variable: Variable) -> Value {
+        self.variables.get(variable, &mut self.function, &mut self.scopes)
+    }
+
+    pub fn set(&mut self, variable: Variable, value: Value) {
+        debug_assert!(self.is_visible(value));
+        self.variables.set(variable, value, &mut self.function, &mut self.scopes);
+    }
+
+    /// The variable will not be used again, so it needs no more phis.
+    pub fn release(&mut self, variable: Variable) {
+        self.variables.release(variable);
+    }
+
+    /// The number of ifs and loops that have begun and not ended.
+    pub fn depth(&self) -> usize {
+        self.open.len()
+    }
+
+    fn open_region(&mut self, kind: RegionKind) {
+        self.open.push(OpenRegion {
+            first_node: self.nodes.len(),
+            first_assumption: self.assumed.len(),
+            outer_scope: self.scopes.current,
+            kind,
+        });
+        self.scopes.current = self.scopes.is_open.len() as u32;
+        self.scopes.is_open.push(true);
+    }
+
+    fn close_region(&mut self) -> (RegionKind, Vec<Node>) {
+        let region = self.open.pop().expect("an open region");
+        self.scopes.is_open[self.scopes.current as usize] = false;
+        self.scopes.current = region.outer_scope;
+        self.forget_since(region.first_assumption);
+        (region.kind, self.nodes.drain(region.first_node..).collect())
+    }
+
+    /// Both arms are kept even if the condition is known: ask [`Self::as_bool`] first.
+    pub fn begin_if(&mut self, condition: Value) {
+        self.open_region(RegionKind::Then(condition));
+        self.variables.begin_if();
+        self.assume(condition, true);
+    }
+
+    pub fn begin_else(&mut self) {
+        let (RegionKind::Then(condition), then) = self.close_region() else {
+            unreachable!("an else follows an if");
+        };
+        self.open_region(RegionKind::Else(condition, then));
+        self.variables.begin_else();
+        self.assume(condition, false);
+    }
+
+    /// The else arm may be left out.
+    pub fn end_if(&mut self) {
+        if matches!(self.open.last(), Some(OpenRegion { kind: RegionKind::Then(_), .. })) {
+            self.begin_else();
+        }
+        let (RegionKind::Else(condition, then), otherwise) = self.close_region() else {
+            unreachable!("an if is open");
+        };
+        let merges = self.variables.end_if();
+        let is_empty = then.is_empty() && otherwise.is_empty();
+        let mut branch = If { condition, arms: [then, otherwise], phis: Vec::new() };
+        let mut selects = SmallVec::<[_; 4]>::new();
+        for (variable, sources) in merges {
+            let ty = self[sources[0]].ty;
+            let is_free = ty == Type::Bool || sources.iter().any(|&source| self.is_undef(source));
+            if sources.iter().all(|&source| self.is_visible(source))
+                && (is_empty || is_free || sources[0] == sources[1])
+            {
+                selects.push((variable, sources));
+            } else {
+                let result = self.scopes.new_phi(&mut self.function, ty, self.scopes.current);
+                branch.phis.push(super::Phi { result, sources });
+                self.set(variable, result);
+            }
+        }
+        if !is_empty {
+            self.nodes.push(Node::If(Box::new(branch)));
+        }
+        for (variable, [if_true, if_false]) in selects {
+            let value = match (self.is_undef(if_true), self.is_undef(if_false)) {
+                (true, _) => if_false,
+                (_, true) => if_true,
+                _ if if_true == if_false => if_true,
+                _ => self.select(condition, if_true, if_false),
+            };
+            self.set(variable, value);
+        }
+    }
+
+    pub fn begin_loop(&mut self) {
+        self.open_region(RegionKind::Loop);
+        self.variables.begin_loop(self.scopes.current);
+    }
+
+    /// Only directly in a loop's body, not inside an if.
+    pub fn break_if(&mut self, condition: Value) {
+        debug_assert!(matches!(self.open.last(), Some(OpenRegion { kind: RegionKind::Loop, .. })));
+        let condition = self.resolve(condition);
+        if self.as_bool(condition) == Some(false) {
+            return;
+        }
+        let before = self.assumed.len();
+        self.assume(condition, true);
+        let mut values = self.variables.values_in_loop();
+        values.iter_mut().for_each(|value| *value = self.resolve(*value));
+        self.forget_since(before);
+        self.nodes.push(Node::Break(Box::new(Break { condition, values })));
+        self.assume(condition, false);
+    }
+
+    pub fn end_loop(&mut self) {
+        let mut next = self.variables.values_in_loop();
+        next.iter_mut().for_each(|value| *value = self.resolve(*value));
+        let (_, body) = self.close_region();
+        let mut repeat = Loop { phis: Vec::new(), body, exits: Vec::new() };
+        let results =
+            self.variables.end_loop(&mut repeat, &next, &mut self.function, &mut self.scopes);
+        self.nodes.push(Node::Loop(Box::new(repeat)));
+        for (variable, value) in results {
+            self.set(variable, value);
+        }
+    }
+}
+
+/// Keys are a few small integers, for which one multiplication each is enough.
+struct MultiplyHasher(u64);
+
+impl Hasher for MultiplyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u8(&mut self, value: u8) {
+        self.write_u64(value.into());
+    }
+
+    fn write_u32(&mut self, value: u32) {
+        self.write_u64(value.into());
+    }
+
+    fn write_usize(&mut self, value: usize) {
+        self.write_u64(value as u64);
+    }
+
+    fn write_u64(&mut self, value: u64) {
+        self.0 = (self.0.rotate_left(26) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0 >> 32
+    }
+}

@@ -1,0 +1,190 @@
+//! The structured, scalar SSA form on which shaders are optimized and lowered.
+//!
+//! Control flow is a tree of ifs and loops, and the only jump is a conditional [`Break`] directly
+//! in a loop's body. A value is visible only in the region that defines it and the regions inside
+//! that one, so everything leaves an if or a loop through a phi. These two rules make the exec
+//! mask a plain stack, and let every pass be one walk that feeds a new [`Builder`].
+
+mod builder;
+mod divergence;
+mod ops;
+mod print;
+mod rewrite;
+mod shader;
+mod uses;
+mod validate;
+mod variables;
+
+pub use builder::Builder;
+pub use divergence::Divergence;
+pub use ops::*;
+pub use rewrite::{Pass, Rewriter, rewrite};
+pub use shader::*;
+pub use uses::Uses;
+pub use validate::validate;
+pub use variables::Variable;
+
+/// An instruction, and its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(pub u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Types give only a width: the operation says how the bits are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Bool,
+    B16,
+    B32,
+    B64,
+    /// Two or more dwords in adjacent registers.
+    Tuple(u8),
+}
+
+impl Type {
+    pub fn of_dwords(dwords: u32) -> Type {
+        if dwords == 1 { Type::B32 } else { Type::Tuple(dwords as u8) }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Type::Void => 0,
+            Type::Bool => 1,
+            Type::B16 => 16,
+            Type::B32 => 32,
+            Type::B64 => 64,
+            Type::Tuple(dwords) => 32 * u32::from(dwords),
+        }
+    }
+
+    pub fn dwords(self) -> u32 {
+        self.bits().div_ceil(32)
+    }
+
+    /// All ones, in a scalar type's width.
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.bits().clamp(1, 64))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Type,
+    /// The result must be computed as written: no fusing, no reassociation.
+    pub exact: bool,
+    arg_count: u8,
+    first_arg: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Inst(Value),
+    If(Box<If>),
+    Loop(Box<Loop>),
+    Break(Box<Break>),
+}
+
+#[derive(Clone, Debug)]
+pub struct If {
+    pub condition: Value,
+    /// Where the condition holds, then where it does not.
+    pub arms: [Vec<Node>; 2],
+    pub phis: Vec<Phi>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub phis: Vec<Phi>,
+    /// Repeats until a break.
+    pub body: Vec<Node>,
+    /// The phis after the loop. Each break gives one value to each.
+    pub exits: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Break {
+    pub condition: Value,
+    pub values: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Phi {
+    pub result: Value,
+    /// From each arm of an if; or from before a loop, and from the end of its body.
+    pub sources: [Value; 2],
+}
+
+/// Constants, undefined values and phis are in `insts` but not in `body`.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    insts: Vec<Inst>,
+    args: Vec<Value>,
+    pub body: Vec<Node>,
+}
+
+impl std::ops::Index<Value> for Function {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}
+
+impl Function {
+    /// One more than the highest value's index.
+    pub fn value_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// In the order in which they were made, dead ones included.
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        (0..self.insts.len() as u32).map(Value)
+    }
+
+    pub fn args(&self, value: Value) -> &[Value] {
+        let inst = &self[value];
+        &self.args[inst.first_arg as usize..][..inst.arg_count as usize]
+    }
+
+    pub fn as_const(&self, value: Value) -> Option<u64> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    pub fn is_undef(&self, value: Value) -> bool {
+        matches!(self[value].op, Op::Undef)
+    }
+
+    /// The arguments of `value`, if it is this operation.
+    pub fn as_alu(&self, value: Value, alu: Alu) -> Option<&[Value]> {
+        matches!(self[value].op, Op::Alu(found) if found == alu).then(|| self.args(value))
+    }
+
+    /// Adds an instruction that is not yet part of the body.
+    pub fn push(&mut self, op: Op, ty: Type, exact: bool, args: &[Value]) -> Value {
+        let (arg_count, first_arg) = (args.len() as u8, self.args.len() as u32);
+        self.args.extend_from_slice(args);
+        self.insts.push(Inst { op, ty, exact, arg_count, first_arg });
+        Value(self.insts.len() as u32 - 1)
+    }
+}
+
+/// Calls `visit` on each instruction of a region and of the regions inside it, in order.
+pub fn for_each_inst(region: &[Node], visit: &mut impl FnMut(Value)) {
+    for node in region {
+        match node {
+            Node::Inst(value) => visit(*value),
+            Node::If(branch) => branch.arms.iter().for_each(|arm| for_each_inst(arm, visit)),
+            Node::Loop(repeat) => for_each_inst(&repeat.body, visit),
+            Node::Break(_) => {}
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A function, with what its entry point declares about it.
+
+use super::Function;
+use crate::isa::abi::FloatMode;
+use crate::pipeline::StageKind;
+
+#[derive(Clone, Debug)]
+pub struct Shader {
+    pub stage: StageKind,
+    pub function: Function,
+    pub wave_size: u32,
+    /// Of a compute shader; else all 1.
+    pub workgroup_size: [u32; 3],
+    pub shared_bytes: u32,
+    pub scratch_bytes: u32,
+    pub constant_data: Vec<u8>,
+    /// The length in dwords of each local array.
+    pub arrays: Vec<u32>,
+    pub floats: FloatRules,
+    /// A fragment shader uses something that makes it run once for each sample.
+    pub per_sample: bool,
+    pub tessellation: Tessellation,
+    pub geometry: Geometry,
+}
+
+impl Shader {
+    pub fn new(stage: StageKind, wave_size: u32) -> Self {
+        Self {
+            stage,
+            function: Function::default(),
+            wave_size,
+            workgroup_size: [1; 3],
+            shared_bytes: 0,
+            scratch_bytes: 0,
+            constant_data: Vec::new(),
+            arrays: Vec::new(),
+            floats: FloatRules::default(),
+            per_sample: false,
+            tessellation: Tessellation::default(),
+            geometry: Geometry::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FloatRules {
+    pub mode: FloatMode,
+    /// Signed zeros, infinities and NaNs must be kept, at some width.
+    pub keep_special_values: bool,
+}
+
+/// Either tessellation stage may declare each of these.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tessellation {
+    pub output_vertices: Option<u32>,
+    pub domain: Option<Domain>,
+    pub point_mode: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    Isolines,
+    Triangles,
+    Quads,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Geometry {
+    /// Of an input primitive, adjacency included.
+    pub input_vertices: u32,
+    /// 1 for points, 2 for line strips, 3 for triangle strips.
+    pub vertices_per_output_primitive: u32,
+    pub max_output_vertices: u32,
+    pub invocations: u32,
+}
