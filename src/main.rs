@@ -1,6 +1,8 @@
 //! shaderdiff: compares two shader compilers on a corpus.
 
 mod backend;
+#[cfg(feature = "harness")]
+mod corpus;
 mod isa;
 mod pipeline;
 mod protocol;

@@ -3,6 +3,11 @@
 //! A pipeline is always complete. Where a file does not give the layout or the state, the corpus
 //! reader derives them from the modules, so that every compiler and the verifier see the same.
 
+#[cfg(feature = "harness")]
+pub mod reflect;
+#[cfg(feature = "harness")]
+pub mod vulkan;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +38,14 @@ pub struct Stage {
     pub specialization: Vec<Specialization>,
     #[serde(default)]
     pub required_subgroup_size: Option<u32>,
+}
+
+#[cfg(feature = "harness")]
+impl Stage {
+    pub fn new(kind: StageKind, spirv: Vec<u32>, entry_point: &str) -> Self {
+        let entry_point = entry_point.to_owned();
+        Self { kind, spirv, entry_point, specialization: Vec::new(), required_subgroup_size: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
