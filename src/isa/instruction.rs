@@ -1,6 +1,6 @@
 //! One machine instruction, as the encoder takes it and the decoder gives it.
 
-use super::Op;
+use super::{Level, Op, Sampling};
 
 /// A register, numbered as in a VALU source field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +37,27 @@ pub enum Operand {
     Literal(u32),
 }
 
+impl Operand {
+    /// 0 for anything but a register.
+    pub const fn dwords(self) -> u8 {
+        if let Operand::Reg(_, dwords) = self { dwords } else { 0 }
+    }
+
+    pub const fn is_vgpr(self) -> bool {
+        matches!(self, Operand::Reg(reg, _) if reg.is_vgpr())
+    }
+
+    /// The numbers of the registers that it names.
+    pub fn registers(self) -> std::ops::Range<usize> {
+        match self {
+            Operand::Reg(reg, dwords) if reg != Reg::NULL => {
+                usize::from(reg.0)..usize::from(reg.0) + usize::from(dwords)
+            }
+            _ => 0..0,
+        }
+    }
+}
+
 /// For ALU instructions, `defs` and `operands` are those that the assembly text shows, in its
 /// order: `vcc` of a short form and the literal of `v_fmaak` are there, `scc`, `m0`, `exec` and a
 /// tied accumulator are not. The other formats' operands are listed with their [`Fields`].
@@ -54,6 +75,14 @@ impl Instruction {
         new.defs[..defs.len()].copy_from_slice(defs);
         new.operands[..operands.len()].copy_from_slice(operands);
         new
+    }
+
+    /// How many dwords past the next instruction a branch leads.
+    pub fn branch_distance(&self) -> Option<isize> {
+        match self.fields {
+            Fields::Immediate(distance) if self.op.is_branch() => Some((distance as i16).into()),
+            _ => None,
+        }
     }
 }
 
@@ -150,6 +179,37 @@ pub struct Dpp {
     pub abs: u8,
 }
 
+/// What a [`Dpp::control`] means. A row has 16 lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permutation {
+    /// Two bits for each lane of a quad: the lane that it reads.
+    Quad(u8),
+    ShiftLeft(u8),
+    ShiftRight(u8),
+    RotateRight(u8),
+    Mirror,
+    HalfMirror,
+    Share(u8),
+    Xor(u8),
+}
+
+impl Dpp {
+    pub fn permutation(&self) -> Option<Permutation> {
+        let amount = self.control as u8 & 15;
+        Some(match self.control {
+            ..0x100 => Permutation::Quad(self.control as u8),
+            0x101..0x110 => Permutation::ShiftLeft(amount),
+            0x111..0x120 => Permutation::ShiftRight(amount),
+            0x121..0x130 => Permutation::RotateRight(amount),
+            0x140 => Permutation::Mirror,
+            0x141 => Permutation::HalfMirror,
+            0x150..0x160 => Permutation::Share(amount),
+            0x160..0x170 => Permutation::Xor(amount),
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cache {
     /// On an atomic: return the old value, into the data's registers, which `defs[0]` then names.
@@ -180,6 +240,32 @@ pub struct Image {
     pub more_address_count: u8,
 }
 
+impl Image {
+    /// How many address dwords `op` reads.
+    pub fn address_count(&self, op: Op) -> u8 {
+        let coordinates = self.dim.coordinates();
+        match (op, Sampling::of(op)) {
+            (Op::image_get_resinfo, _) => 1,
+            (Op::image_load_mip | Op::image_store_mip, _) => coordinates + 1,
+            (_, None) => coordinates,
+            (_, Some(Sampling { level, compare, offset, clamp, .. })) => {
+                let level = match level {
+                    Level::Implicit | Level::Zero => 0,
+                    Level::Explicit | Level::Bias => 1,
+                    Level::Derivatives => 2 * self.dim.derivatives(),
+                };
+                coordinates + level + u8::from(compare) + u8::from(offset) + u8::from(clamp)
+            }
+        }
+    }
+
+    /// How many data registers `op` reads or writes.
+    pub fn data_dwords(&self, op: Op) -> u8 {
+        let gathers = Sampling::of(op).is_some_and(|sampling| sampling.gather);
+        if gathers { 4 } else { self.dmask.count_ones() as u8 }
+    }
+}
+
 /// In the hardware's numbering.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum ImageDim {
@@ -192,6 +278,23 @@ pub enum ImageDim {
     D2Array,
     D2Msaa,
     D2MsaaArray,
+}
+
+impl ImageDim {
+    pub const ALL: [ImageDim; 8] = {
+        use ImageDim::*;
+        [D1, D2, D3, Cube, D1Array, D2Array, D2Msaa, D2MsaaArray]
+    };
+
+    /// The layer, face and sample included.
+    pub const fn coordinates(self) -> u8 {
+        [1, 2, 3, 3, 2, 3, 3, 4][self as usize]
+    }
+
+    /// How many of the coordinates have derivatives.
+    pub const fn derivatives(self) -> u8 {
+        [1, 2, 3, 2, 1, 2, 2, 2][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -210,4 +313,9 @@ impl Export {
     pub const POSITION: u8 = 12;
     pub const PRIMITIVE: u8 = 20;
     pub const PARAMETER: u8 = 32;
+
+    pub fn reads_source(&self, index: usize) -> bool {
+        let channels = if self.compressed { 3 << (2 * index) } else { 1 << index };
+        self.enabled & 15 & channels != 0
+    }
 }

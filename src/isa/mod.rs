@@ -2,12 +2,23 @@
 
 pub mod abi;
 mod constants;
+#[cfg(any(feature = "harness", test))]
+mod decode;
+mod encode;
 mod instruction;
 mod opcodes;
+mod print;
+pub mod statistics;
 mod table;
+#[cfg(test)]
+pub mod tests;
 mod waits;
 
+#[cfg(any(feature = "harness", test))]
+pub use decode::{DecodeError, decode, decode_all};
+pub use encode::{CODE_END, encode, size};
 pub use instruction::*;
 pub use opcodes::{Access, Class, Format, Level, Sampling, Type};
+pub use print::listing;
 pub use table::Op;
 pub use waits::Wait;

@@ -247,6 +247,19 @@ impl Op {
         self.access_bytes().div_ceil(4) << both as u8
     }
 
+    /// The registers of an LDS opcode's result, first data and second data.
+    pub const fn lds_dwords(self) -> [u8; 3] {
+        let loads = matches!(self.access(), Some(Access::Load));
+        let first = !loads || matches!(self, Op::ds_permute_b32 | Op::ds_bpermute_b32);
+        let second = !loads && self.has(TWO_ADDRESSES | COMPARES);
+        let result = (loads || self.returns_old_value()) as u8 * self.result_dwords();
+        [result, first as u8 * self.data_dwords(), second as u8 * self.data_dwords()]
+    }
+
+    pub const fn is_cache_invalidate(self) -> bool {
+        matches!(self, Op::s_gl1_inv | Op::s_dcache_inv | Op::buffer_gl0_inv | Op::buffer_gl1_inv)
+    }
+
     /// SOP1, SOP2, SOPK and SOPC.
     pub const fn is_salu(self) -> bool {
         matches!(self.format(), Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc)
