@@ -103,6 +103,8 @@ pub struct Layout {
     /// Indexed by set number; each is sorted by binding number.
     pub sets: Vec<Vec<Binding>>,
     pub push_constant_bytes: u32,
+    /// The `VkShaderStageFlags` that can see a dynamic buffer, if the application named them.
+    pub dynamic_buffer_stages: Option<u32>,
 }
 
 impl Layout {

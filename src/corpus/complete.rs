@@ -55,7 +55,7 @@ pub fn layout(stages: &[Reflection]) -> Result<Layout> {
     for stage in stages {
         push_constant_bytes = stage.push_constant_bytes()?.max(push_constant_bytes);
     }
-    Ok(Layout { sets, push_constant_bytes })
+    Ok(Layout { sets, push_constant_bytes, dynamic_buffer_stages: None })
 }
 
 fn sets(stages: &[Reflection], only_used: bool) -> Result<Vec<Vec<Binding>>> {

@@ -1,6 +1,8 @@
 //! The worker's side of the protocol: `shaderdiff worker` answers on its standard streams.
 
 mod builtin;
+#[cfg(feature = "harness")]
+mod vulkan;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::fs::File;
@@ -27,6 +29,10 @@ pub trait Compiler {
 pub fn main(arguments: &[&str]) -> ExitCode {
     match arguments {
         [] => serve(builtin::Builtin::new),
+        #[cfg(feature = "harness")]
+        ["radv"] => serve(|options| vulkan::Vulkan::open(None, options)),
+        #[cfg(feature = "harness")]
+        ["vulkan", icd] => serve(|options| vulkan::Vulkan::open(Some(icd.as_ref()), options)),
         _ => {
             eprintln!("error: no worker is called `{}`", arguments.join(" "));
             ExitCode::from(2)

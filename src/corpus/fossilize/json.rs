@@ -58,6 +58,7 @@ structures! {
         binding: u32,
         descriptor_type: i32,
         descriptor_count: u32,
+        stage_flags: u32,
     }
     PipelineLayout {
         set_layouts: Vec<Handle>,

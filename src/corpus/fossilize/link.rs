@@ -126,6 +126,11 @@ fn layout(reader: &mut Reader, parts: &[Rc<json::Pipeline>], stages: &[Stage]) -
                             .0
                     }
                 };
+                if let DescriptorKind::UniformBufferDynamic | DescriptorKind::StorageBufferDynamic =
+                    kind
+                {
+                    *layout.dynamic_buffer_stages.get_or_insert(0) |= given.stage_flags;
+                }
                 set.push(Binding { binding: given.binding, kind, count: given.descriptor_count });
             }
             set.sort_by_key(|binding| binding.binding);
