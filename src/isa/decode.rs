@@ -103,7 +103,7 @@ fn vgprs(word: u32, first_bit: u32, dwords: u8) -> Operand {
 }
 
 fn unless_null(number: u32, dwords: u8) -> Operand {
-    if number == Reg::NULL.0.into() { Operand::None } else { register(number, dwords) }
+    if number == u32::from(Reg::NULL.0) { Operand::None } else { register(number, dwords) }
 }
 
 fn output_modifier(field: u32) -> OutputModifier {
@@ -359,7 +359,7 @@ impl Decoder<'_> {
         self.refuse(flag(low, 13), "a transfer to LDS")?;
         let cache = Cache { dlc: flag(low, 12), glc: flag(low, 16), slc: flag(low, 17) };
         let base = bits(high, 16, 7);
-        let (vector, scalar) = match (op.format(), base == Reg::NULL.0.into()) {
+        let (vector, scalar) = match (op.format(), base == u32::from(Reg::NULL.0)) {
             (Format::Global, true) => (2, 0),
             (Format::Global, false) => (1, 2),
             (_, true) => (1, 0),
