@@ -4,6 +4,8 @@ mod archive;
 mod json;
 mod link;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::any::Any;
 use std::cell::RefCell;
