@@ -1,7 +1,8 @@
 //! The container: a header, then tagged and hashed entries, each perhaps compressed.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -75,7 +76,7 @@ pub fn index(path: &Path) -> Result<(Vec<Record>, Option<Problem>)> {
     let metadata = path.metadata()?;
     ensure!(metadata.is_file(), "not a regular file");
     let mut file = BufReader::with_capacity(32 << 10, File::open(path)?);
-    let start = std::io::BufRead::fill_buf(&mut file)?;
+    let start = file.fill_buf()?;
     module::check_not_a_stand_in(start)?;
     ensure!(start.starts_with(MAGIC), "not a Fossilize archive: the magic number is missing");
     match start.get(FILE_HEADER_BYTES as usize - 1) {
@@ -141,16 +142,10 @@ fn hex(digits: &[u8]) -> Option<u128> {
 }
 
 impl Record {
-    pub fn read(
-        &self,
-        file: &mut File,
-        zlib: &mut Decompress,
-        limit: &Settings,
-    ) -> Result<Vec<u8>> {
+    pub fn read(&self, file: &File, zlib: &mut Decompress, limit: &Settings) -> Result<Vec<u8>> {
         limit.check_size(self.unpacked.max(self.stored).into())?;
         let mut stored = vec![0; self.stored as usize];
-        file.seek(SeekFrom::Start(self.offset))?;
-        file.read_exact(&mut stored)?;
+        file.read_exact_at(&mut stored, self.offset)?;
         ensure!(self.crc == 0 || self.crc == crc32fast::hash(&stored), "its checksum is wrong");
         match self.encoding {
             RAW => Ok(stored),

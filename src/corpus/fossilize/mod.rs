@@ -119,7 +119,7 @@ impl Reader<'_> {
         let index = (records
             .binary_search_by_key(&(tag, hash), |record| (record.tag, record.hash)))
         .map_err(|_| anyhow::anyhow!("{} is not in the archive", name()))?;
-        let payload = records[index].read(&mut open.file, &mut open.zlib, &self.archive.settings);
+        let payload = records[index].read(&open.file, &mut open.zlib, &self.archive.settings);
         let payload = payload.with_context(name)?;
         let object = Rc::new(parse(&payload).with_context(name)?);
         open.remembered_bytes += payload.len();
