@@ -1,8 +1,5 @@
 //! The optimizer.
 
-use super::ir::{Builder, Op, Type, Value};
+mod simplify;
 
-/// A simpler value that equals this instruction's, if there is one.
-pub fn simplify(_: &mut Builder, _: Op, _: Type, _: &[Value]) -> Option<Value> {
-    None
-}
+pub use simplify::{max_value, simplify};

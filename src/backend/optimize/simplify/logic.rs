@@ -1,0 +1,123 @@
+//! Rules for booleans, bitwise operations and selections.
+
+use super::{max_value, unary, with_constant};
+use crate::backend::ir::Alu::{self, *};
+use crate::backend::ir::{Builder, Type, Value};
+
+pub fn select(b: &mut Builder, ty: Type, condition: Value, x: Value, y: Value) -> Option<Value> {
+    if let Some(known) = b.as_bool(condition) {
+        return Some(if known { x } else { y });
+    }
+    if x == y || b.is_undef(y) || b.is_undef(condition) {
+        return Some(x);
+    }
+    if b.is_undef(x) {
+        return Some(y);
+    }
+    if ty == Type::Bool {
+        return select_boolean(b, condition, x, y);
+    }
+    if let Some(opposite) = unary(b, condition, Not) {
+        return Some(b.select(opposite, y, x));
+    }
+    match (b.as_alu(x, Select), b.as_alu(y, Select)) {
+        (Some(&[inner, x, _]), _) if inner == condition => Some(b.select(condition, x, y)),
+        (_, Some(&[inner, _, y])) if inner == condition => Some(b.select(condition, x, y)),
+        _ => extremum(b, condition, x, y),
+    }
+}
+
+fn select_boolean(b: &mut Builder, condition: Value, x: Value, y: Value) -> Option<Value> {
+    let known = |value, if_same| b.as_bool(value).or((value == condition).then_some(if_same));
+    let (alu, negates, other) = match (known(x, true), known(y, false)) {
+        (Some(true), _) => (Or, false, y),
+        (Some(false), _) => (And, true, y),
+        (_, Some(true)) => (Or, true, x),
+        (_, Some(false)) => (And, false, x),
+        _ => return None,
+    };
+    let condition = if negates { b.not(condition) } else { condition };
+    Some(b.alu(alu, &[condition, other]))
+}
+
+/// `a < b ? a : b`, and its like.
+fn extremum(b: &mut Builder, condition: Value, x: Value, y: Value) -> Option<Value> {
+    let floats_are_free = !b.exact && !b.floats.keep_special_values && !b[condition].exact;
+    let kinds = [(ILt, IMin, IMax), (ULt, UMin, UMax), (FLt, FMin, FMax), (FLe, FMin, FMax)];
+    for &(less, minimum, maximum) in &kinds[..if floats_are_free { 4 } else { 2 }] {
+        match b.as_alu(condition, less) {
+            Some(args) if args == [x, y] => return Some(b.alu(minimum, &[x, y])),
+            Some(args) if args == [y, x] => return Some(b.alu(maximum, &[x, y])),
+            _ => {}
+        }
+    }
+    None
+}
+
+fn are_opposite(b: &Builder, x: Value, y: Value) -> bool {
+    unary(b, x, Not) == Some(y) || unary(b, y, Not) == Some(x)
+}
+
+pub fn bitwise(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
+    let &[x, y] = args else { return unary(b, args[0], Not) };
+    if let Some(k) = b.as_const(y) {
+        return with_mask(b, alu, ty, x, k);
+    }
+    if x == y {
+        return Some(if alu == Xor { b.constant(ty, 0) } else { x });
+    }
+    if are_opposite(b, x, y) {
+        return Some(b.constant(ty, if alu == And { 0 } else { u64::MAX }));
+    }
+    let dual = match alu {
+        And => Or,
+        Or => And,
+        _ => return None,
+    };
+    if let (Some(x), Some(y)) = (unary(b, x, Not), unary(b, y, Not)) {
+        let joined = b.alu(dual, &[x, y]);
+        return Some(b.not(joined));
+    }
+    for (outer, other) in [(x, y), (y, x)] {
+        if b.as_alu(outer, alu).is_some_and(|inner| inner.contains(&other)) {
+            return Some(outer);
+        }
+        match b.as_alu(outer, dual) {
+            Some(inner) if inner.contains(&other) => return Some(other),
+            Some(&[first, rest] | &[rest, first]) if are_opposite(b, first, other) => {
+                return Some(b.alu(alu, &[other, rest]));
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+fn with_mask(b: &mut Builder, alu: Alu, ty: Type, x: Value, k: u64) -> Option<Value> {
+    match (alu, k == 0, k == ty.mask()) {
+        (And, true, _) | (Or, _, true) => return Some(b.constant(ty, k)),
+        (And, _, true) | (_, true, _) => return Some(x),
+        (Xor, _, true) => return Some(b.not(x)),
+        _ => {}
+    }
+    if let Some(&[inner, first]) = b.as_alu(x, alu)
+        && b.as_const(first).is_some()
+    {
+        let second = b.constant(ty, k);
+        let mask = b.alu(alu, &[first, second]);
+        return Some(b.alu(alu, &[inner, mask]));
+    }
+    if alu != And {
+        return None;
+    }
+    let possible = u64::MAX.checked_shr(max_value(b, x).leading_zeros()).unwrap_or(0);
+    if possible & !k == 0 {
+        return Some(x);
+    }
+    if possible & k == 0 {
+        return Some(b.constant(ty, 0));
+    }
+    let (inner, offset) = with_constant(b, x, UShr)?;
+    (ty == Type::B32 && (k + 1).is_power_of_two())
+        .then(|| b.bit_field(inner, offset as u32, k.count_ones()))
+}
