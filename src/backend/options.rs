@@ -16,6 +16,14 @@ pub enum PhiAffinity {
     None,
 }
 
+/// A rare path of the register allocator, to be taken as often as possible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ForcedPath {
+    None,
+    Evict,
+    Compact,
+}
+
 /// Where a local array that is indexed at run time lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArrayPlacement {
@@ -101,6 +109,10 @@ options! {
         one_of!("killed" => PhiAffinity::Killed, "all" => PhiAffinity::All,
             "none" => PhiAffinity::None),
         "Which operands of a phi prefer its register";
+    "ra.force" forced_path: ForcedPath = "none",
+        one_of!("none" => ForcedPath::None, "evict" => ForcedPath::Evict,
+            "compact" => ForcedPath::Compact),
+        "Leave no register to spare, and make room by moving a few values or by repacking all";
     "ra.max-vgprs" max_vgprs: u16 = "256", between!(24, 256),
         "Spill until this many VGPRs are enough";
     "ra.max-sgprs" max_sgprs: u16 = "106", between!(40, 106),

@@ -28,6 +28,22 @@ impl Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ElementOffset(pub u8);
 
+/// Where a spilled value begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// Counted through the whole-wave VGPRs.
+    Lane(u32),
+    /// A byte offset in each lane's scratch memory.
+    Scratch(u32),
+}
+
+/// Where a phi's predecessors leave its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    Register(Place),
+    Spilled(Slot),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     /// An optional operand that is absent, or a part of a phi or tuple that nothing will read.
@@ -154,6 +170,10 @@ pub enum Pseudo {
     ArrayRead(ElementOffset),
     /// `[array, value]` or `[array, value, index in m0]`: the def is tied to the array.
     ArrayWrite(ElementOffset),
+    /// `[value]`. One that lies far into scratch memory defines an SGPR for the address.
+    Spill(Slot),
+    /// Defines a spilled temporary again, with the value that it had; then as for `Spill`.
+    Reload(Slot),
 
     /// `[saved mask]`, where control flow merges.
     RestoreExec,

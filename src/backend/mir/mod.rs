@@ -17,6 +17,7 @@
 //! A block is its phis, perhaps a [`Pseudo::RestoreExec`], its body, and one terminator. Vector
 //! code may only stand in the body of a logical block.
 
+mod edges;
 mod instr;
 
 pub use instr::*;
@@ -101,6 +102,8 @@ pub struct Program {
     /// others, from `first_whole_wave_vgpr`, which the allocator sets. A reduction's come first.
     pub whole_wave_vgprs: u16,
     pub first_whole_wave_vgpr: u16,
+    /// The phis that spilling and allocation have turned into copies.
+    pub phi_homes: Vec<(Temp, Home)>,
 }
 
 impl Program {
