@@ -18,6 +18,17 @@ pub struct EncodeError {
     pub reason: &'static str,
 }
 
+const MISALIGNED: &str = "an SGPR tuple is misaligned";
+const CONSTANT_BUS: &str = "it reads too many SGPRs and literals";
+
+impl EncodeError {
+    /// Whether the hardware is known to get it wrong, rather than the encoder not knowing the form.
+    #[cfg(feature = "harness")]
+    pub fn breaks_hardware_rule(&self) -> bool {
+        [MISALIGNED, CONSTANT_BUS].contains(&self.reason)
+    }
+}
+
 type Result<T> = std::result::Result<T, &'static str>;
 
 /// Appends the instruction's dwords, or nothing if it has no encoding.
@@ -93,7 +104,7 @@ fn sgpr(operand: Operand) -> Result<u32> {
         return Err("an SGPR is required");
     };
     let (first, dwords) = (reg.0, u16::from(dwords));
-    require(reg == Reg::NULL || first % dwords.clamp(1, 4) == 0, "an SGPR tuple is misaligned")?;
+    require(reg == Reg::NULL || first % dwords.clamp(1, 4) == 0, MISALIGNED)?;
     let exists = match first {
         ..106 => first + dwords <= 106,
         106..108 | 126.. => dwords <= 2,
@@ -240,7 +251,7 @@ impl Encoder<'_> {
         };
         let reads = (0..3).filter(|&index| on_bus(index)).count();
         let implicit = usize::from(op.reads_vcc());
-        require(reads + implicit <= op.constant_bus_limit(), "it reads too many SGPRs and literals")
+        require(reads + implicit <= op.constant_bus_limit(), CONSTANT_BUS)
     }
 
     fn source(&mut self, operand: Operand) -> Result<u32> {

@@ -11,6 +11,8 @@ impl Reg {
     pub const M0: Reg = Reg(124);
     pub const NULL: Reg = Reg(125);
     pub const EXEC: Reg = Reg(126);
+    pub const VCCZ: Reg = Reg(251);
+    pub const EXECZ: Reg = Reg(252);
     pub const SCC: Reg = Reg(253);
 
     pub const fn sgpr(index: u16) -> Reg {
