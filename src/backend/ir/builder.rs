@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
+use super::carry::Carrier;
 use super::variables::{Variable, Variables};
 use super::{Alu, Break, Effect, FloatRules, Function, If, Loop, Node, Op, Type, Value};
 use crate::backend::optimize::simplify;
@@ -20,6 +21,7 @@ pub struct Builder {
     numbering: Vec<Value>,
     numbered: usize,
     variables: Variables,
+    carrier: Carrier,
     /// The conditions whose value is known here, innermost last.
     assumed: Vec<Value>,
     known: Vec<Option<bool>>,
@@ -37,8 +39,16 @@ struct OpenRegion {
 
 enum RegionKind {
     Then(Value),
-    Else(Value, Vec<Node>),
+    /// With the first arm's nodes and scope.
+    Else(Value, Vec<Node>, u32),
     Loop,
+}
+
+/// An if that has just ended, for [`Builder::merge`].
+#[derive(Clone, Copy)]
+pub struct EndedIf {
+    condition: Value,
+    node: usize,
 }
 
 /// Which region defines each value, and which regions have not ended.
@@ -51,6 +61,14 @@ pub(super) struct Scopes {
 impl Scopes {
     pub fn is_visible(&self, value: Value) -> bool {
         self.is_open[self.of_value[value.index()] as usize]
+    }
+
+    pub fn of(&self, value: Value) -> u32 {
+        self.of_value[value.index()]
+    }
+
+    pub fn is_open(&self, scope: u32) -> bool {
+        self.is_open[scope as usize]
     }
 
     pub fn new_phi(&mut self, function: &mut Function, ty: Type, scope: u32) -> Value {
@@ -85,6 +103,7 @@ impl Builder {
             numbering: vec![EMPTY; (2 * expected_values).max(64).next_power_of_two()],
             numbered: 0,
             variables: Variables::default(),
+            carrier: Carrier::new(),
             assumed: Vec::new(),
             known: Vec::new(),
         }
@@ -256,6 +275,16 @@ impl Builder {
         self.scopes.is_visible(value)
     }
 
+    /// Makes a value of a region that has ended visible here, by giving the ifs and loops around
+    /// it phis. It is undefined in the lanes that did not compute it.
+    pub fn carry_out(&mut self, value: Value) -> Value {
+        if self.is_visible(value) {
+            return value;
+        }
+        let undef = self.undef(self[value].ty);
+        self.carrier.carry(value, undef, &mut self.nodes, &mut self.function, &mut self.scopes)
+    }
+
     /// The condition's value, if it is constant or decided by the control flow that leads here.
     pub fn as_bool(&self, condition: Value) -> Option<bool> {
         match self[condition].op {
@@ -306,13 +335,23 @@ impl Builder {
     /// A variable that is undefined until it is set. The builder makes the phis that it needs.
     pub fn variable(&mut self, ty: Type) -> Variable {
         let undef = self.undef(ty);
-        self.variables.declare(undef, false)
+        self.variables.declare(undef, 0, true)
     }
 
     /// A cheaper variable, which must be released before the current region ends.
     pub fn local_variable(&mut self, ty: Type) -> Variable {
         let undef = self.undef(ty);
-        self.variables.declare(undef, true)
+        self.variables.declare(undef, self.loop_depth(), true)
+    }
+
+    /// A variable that has held `initial` since before the open loops, but for the outermost
+    /// `loops` of them. Unless it is `carried`, each of their iterations begins with that value.
+    pub fn variable_since(&mut self, initial: Value, loops: u32, carried: bool) -> Variable {
+        self.variables.declare(initial, loops, carried)
+    }
+
+    pub fn loop_depth(&self) -> u32 {
+        self.variables.loop_depth()
     }
 
     pub fn get(&mut self, variable: Variable) -> Value {
@@ -341,6 +380,7 @@ impl Builder {
             outer_scope: self.scopes.current,
             kind,
         });
+        self.carrier.begin_scope(self.scopes.current);
         self.scopes.current = self.scopes.is_open.len() as u32;
         self.scopes.is_open.push(true);
     }
@@ -361,22 +401,27 @@ impl Builder {
     }
 
     pub fn begin_else(&mut self) {
+        let scope = self.scopes.current;
         let (RegionKind::Then(condition), then) = self.close_region() else {
             unreachable!("an else follows an if");
         };
-        self.open_region(RegionKind::Else(condition, then));
+        self.open_region(RegionKind::Else(condition, then, scope));
         self.variables.begin_else();
         self.assume(condition, false);
     }
 
     /// The else arm may be left out.
-    pub fn end_if(&mut self) {
+    pub fn end_if(&mut self) -> EndedIf {
         if matches!(self.open.last(), Some(OpenRegion { kind: RegionKind::Then(_), .. })) {
             self.begin_else();
         }
-        let (RegionKind::Else(condition, then), otherwise) = self.close_region() else {
+        let else_scope = self.scopes.current;
+        let (RegionKind::Else(condition, then, then_scope), otherwise) = self.close_region() else {
             unreachable!("an if is open");
         };
+        let ended = EndedIf { condition, node: self.nodes.len() };
+        self.place_scope(then_scope, 0);
+        self.place_scope(else_scope, 1);
         let merges = self.variables.end_if();
         let is_empty = then.is_empty() && otherwise.is_empty();
         let mut branch = If { condition, arms: [then, otherwise], phis: Vec::new() };
@@ -406,6 +451,27 @@ impl Builder {
             };
             self.set(variable, value);
         }
+        ended
+    }
+
+    /// The value that each lane has from its arm of the if, without a variable.
+    pub fn merge(&mut self, ended: EndedIf, sources: [Value; 2]) -> Value {
+        if sources.iter().all(|&source| self.is_visible(source)) {
+            return self.select(ended.condition, sources[0], sources[1]);
+        }
+        let ty = self[sources[0]].ty;
+        let result = self.scopes.new_phi(&mut self.function, ty, self.scopes.current);
+        let Node::If(branch) = &mut self.nodes[ended.node] else {
+            unreachable!("an if that defines a value is kept");
+        };
+        branch.phis.push(super::Phi { result, sources });
+        result
+    }
+
+    /// Notes that the next node is the if or the loop that the scope belongs to.
+    fn place_scope(&mut self, scope: u32, arm: usize) {
+        let first_node = self.open.last().map_or(0, |region| region.first_node);
+        self.carrier.place(scope, arm, first_node, self.nodes.len());
     }
 
     pub fn begin_loop(&mut self) {
@@ -425,6 +491,7 @@ impl Builder {
         let mut values = self.variables.values_in_loop();
         values.iter_mut().for_each(|value| *value = self.resolve(*value));
         self.forget_since(before);
+        self.carrier.note_break(self.scopes.current, self.value_count());
         self.nodes.push(Node::Break(Box::new(Break { condition, values })));
         self.assume(condition, false);
     }
@@ -432,7 +499,9 @@ impl Builder {
     pub fn end_loop(&mut self) {
         let mut next = self.variables.values_in_loop();
         next.iter_mut().for_each(|value| *value = self.resolve(*value));
+        let scope = self.scopes.current;
         let (_, body) = self.close_region();
+        self.place_scope(scope, 0);
         let mut repeat = Loop { phis: Vec::new(), body, exits: Vec::new() };
         let results =
             self.variables.end_loop(&mut repeat, &next, &mut self.function, &mut self.scopes);

@@ -6,6 +6,7 @@
 //! mask a plain stack, and let every pass be one walk that feeds a new [`Builder`].
 
 mod builder;
+mod carry;
 mod divergence;
 mod ops;
 mod print;
@@ -166,6 +167,11 @@ impl Function {
     /// The arguments of `value`, if it is this operation.
     pub fn as_alu(&self, value: Value, alu: Alu) -> Option<&[Value]> {
         matches!(self[value].op, Op::Alu(found) if found == alu).then(|| self.args(value))
+    }
+
+    /// Replaces an operation with one that takes the same arguments.
+    pub fn set_op(&mut self, value: Value, op: Op) {
+        self.insts[value.index()].op = op;
     }
 
     /// Adds an instruction that is not yet part of the body.

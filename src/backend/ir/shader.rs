@@ -14,8 +14,7 @@ pub struct Shader {
     pub shared_bytes: u32,
     pub scratch_bytes: u32,
     pub constant_data: Vec<u8>,
-    /// The length in dwords of each local array.
-    pub arrays: Vec<u32>,
+    pub arrays: Vec<LocalArray>,
     pub floats: FloatRules,
     /// A fragment shader uses something that makes it run once for each sample.
     pub per_sample: bool,
@@ -40,6 +39,14 @@ impl Shader {
             geometry: Geometry::default(),
         }
     }
+}
+
+/// One dword of each element of an array in the source.
+#[derive(Clone, Copy, Debug)]
+pub struct LocalArray {
+    pub length: u32,
+    /// The first of the arrays that hold the other dwords of the same elements.
+    pub group: u16,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

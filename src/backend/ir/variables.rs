@@ -14,6 +14,8 @@ struct State {
     /// The innermost if that has saved its earlier value; 0 is none.
     saved_in: u32,
     released: bool,
+    /// Whether its value passes from one iteration of a loop to the next.
+    carried: bool,
 }
 
 /// A variable that an if changes.
@@ -46,11 +48,14 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn declare(&mut self, undef: Value, is_local: bool) -> Variable {
-        let loops_entered = if is_local { self.loops.len() as u32 } else { 0 };
-        let state = State { value: undef, loops_entered, saved_in: 0, released: false };
+    pub fn declare(&mut self, value: Value, loops_entered: u32, carried: bool) -> Variable {
+        let state = State { value, loops_entered, saved_in: 0, released: false, carried };
         self.states.push(state);
         Variable(self.states.len() as u32 - 1)
+    }
+
+    pub fn loop_depth(&self) -> u32 {
+        self.loops.len() as u32
     }
 
     pub fn release(&mut self, variable: Variable) {
@@ -65,8 +70,11 @@ impl Variables {
         scopes: &mut Scopes,
     ) -> Value {
         let state = &mut self.states[variable.0 as usize];
-        for open in &mut self.loops[state.loops_entered as usize..] {
-            let phi = scopes.new_phi(function, function[state.value].ty, open.scope);
+        for open in self.loops.iter_mut().skip(state.loops_entered as usize) {
+            let phi = match state.carried {
+                true => scopes.new_phi(function, function[state.value].ty, open.scope),
+                false => state.value,
+            };
             open.touched.push((variable, phi, state.value));
             state.value = phi;
             state.loops_entered += 1;
@@ -146,8 +154,10 @@ impl Variables {
             .collect();
         let mut results = Vec::new();
         for (index, &(variable, phi, on_entry)) in touched.iter().enumerate() {
-            repeat.phis.push(Phi { result: phi, sources: [on_entry, next[index]] });
             let state = &mut self.states[variable.0 as usize];
+            if state.carried {
+                repeat.phis.push(Phi { result: phi, sources: [on_entry, next[index]] });
+            }
             state.value = on_entry;
             state.loops_entered -= 1;
             let unchanged = if next[index] == phi { on_entry } else { phi };
