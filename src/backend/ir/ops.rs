@@ -52,7 +52,9 @@ pub enum Op {
     Reduce(Reduction),
 
     // What the API offers. Lowering replaces these with the ones that follow.
-    /// `[array index]`
+    /// `[array index]`: lanes may ask for different descriptors. Gone after the early optimizations.
+    NonUniform,
+    /// `[array index]`, which is uniform after the early optimizations.
     Descriptor {
         set: u8,
         binding: u32,
