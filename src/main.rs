@@ -2,10 +2,14 @@
 
 mod backend;
 #[cfg(feature = "harness")]
+mod compare;
+#[cfg(feature = "harness")]
 mod corpus;
 mod isa;
 mod pipeline;
 mod protocol;
+#[cfg(feature = "harness")]
+mod report;
 #[cfg(feature = "harness")]
 mod results;
 #[cfg(feature = "harness")]

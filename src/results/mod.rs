@@ -4,6 +4,7 @@
 //! megabytes. Text is made [`printable`] on its way in, so no output can carry a control code.
 
 mod column;
+mod read;
 mod row;
 mod shard;
 mod statistic;
@@ -11,6 +12,7 @@ mod text;
 mod write;
 
 pub use column::{Column, Value};
+pub use read::{Provenance, Side, read, read_pair};
 pub use row::{Row, Status, Verification};
 pub use shard::Shard;
 pub use statistic::{Better, Role, Statistic};
@@ -29,6 +31,7 @@ pub struct Results {
     pub shard: Option<Shard>,
     /// What narrowed the corpus, as the user typed it. Empty if nothing did.
     pub filter: String,
+    pub provenance: Provenance,
     texts: Texts,
     rows: Vec<StoredRow>,
     columns: Vec<Column>,
@@ -75,6 +78,9 @@ impl Results {
         let kept: Vec<usize> = (0..self.len()).filter(|&index| keep(&self.row(index))).collect();
         self.rows = kept.iter().map(|&index| self.rows[index]).collect();
         self.columns.iter_mut().for_each(|column| column.select(&kept));
+        self.provenance
+            .unended
+            .retain_mut(|cell| kept.binary_search(&cell.row).map(|index| cell.row = index).is_ok());
     }
 
     pub fn len(&self) -> usize {

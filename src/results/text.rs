@@ -23,6 +23,7 @@ pub(super) struct Texts {
 
 impl Texts {
     pub fn intern(&mut self, text: &str) -> Text {
+        let text = text.trim();
         if text.is_empty() {
             return Text::default();
         }

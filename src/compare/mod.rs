@@ -1,0 +1,132 @@
+//! Two sets of results to a [`Diff`] for each target, and the gate's verdict on it.
+
+mod accept;
+mod databases;
+mod diff;
+mod gate;
+mod matching;
+mod policy;
+mod spread;
+mod stage;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod totals;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail, ensure};
+
+pub use accept::{Accept, Origin};
+pub use databases::application_names;
+pub use diff::{Diff, Failure, Shader};
+pub use gate::{Finding, Gate, Level, Verdict};
+pub use matching::{Event, Fate, Pair};
+pub use policy::Policy;
+pub use spread::{Conclusion, Sizes, Spread};
+pub use totals::{Measure, Totals, movement, number, percent, percent_change};
+
+use crate::results::{Better, Results, Statistic, printable};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// The target of a side that names none.
+    pub target: Option<String>,
+    /// BEFORE was saved earlier, so it speaks only for the shaders that have not been edited since.
+    pub baseline: bool,
+    /// By statistic, where the built-in direction is wrong or unknown.
+    pub better: BTreeMap<String, Better>,
+    /// If any are given, only these applications are compared.
+    pub applications: Vec<String>,
+    /// Only this stage is compared.
+    pub stage: Option<String>,
+}
+
+/// One diff for each target that the sides have in common.
+pub fn diff<'a>(
+    before: &'a Results,
+    after: &'a Results,
+    options: &Options,
+) -> Result<Vec<Diff<'a>>> {
+    for name in options.better.keys() {
+        find_statistic(name, &[before, after])?;
+    }
+    let label = options.target.as_deref().map(|label| printable(label).into_owned());
+    let targets = match (targets(before), targets(after)) {
+        (old, new) if old.is_empty() && new.is_empty() => vec![label.unwrap_or_default()],
+        (named, unnamed) | (unnamed, named) if unnamed.is_empty() => match label {
+            Some(label) if !named.contains(&label) => bail!(
+                "no shader in common: --target is {label}, and the other side is for {}",
+                list(&named)
+            ),
+            Some(label) => vec![label],
+            None => named.into_iter().collect(),
+        },
+        (old, new) => {
+            ensure!(
+                !old.is_disjoint(&new),
+                "no shader in common: BEFORE is for {}, and AFTER for {}",
+                list(&old),
+                list(&new)
+            );
+            old.union(&new).cloned().collect()
+        }
+    };
+    let diffs = targets.into_iter().map(|target| Diff::new(before, after, target, options));
+    let diffs = diffs.collect::<Result<Vec<_>>>()?;
+    let is_shard = before.shard.is_some() || after.shard.is_some();
+    if !is_shard && diffs.iter().all(|diff| diff.common_pipelines == 0) {
+        let example = |results: &Results| match results.rows().next() {
+            Some(row) => format!("pipeline {:016x} of {}", row.pipeline_hash, row.database),
+            None => "no shader".into(),
+        };
+        let filter = diffs[0].filters.join(" ");
+        ensure!(filter.is_empty(), "no shader in common matches {filter}");
+        bail!(
+            "no shader in common: BEFORE starts with {}, and AFTER with {}",
+            example(before),
+            example(after)
+        );
+    }
+    Ok(diffs)
+}
+
+fn targets(results: &Results) -> BTreeSet<String> {
+    let runs = results.stored_rows().chunk_by(|row, next| row.target == next.target);
+    let names = runs.map(|rows| results.text(rows[0].target));
+    names.filter(|name| !name.is_empty()).map(String::from).collect()
+}
+
+fn list(names: &BTreeSet<String>) -> String {
+    names.iter().cloned().collect::<Vec<_>>().join(", ")
+}
+
+/// The statistic that a user named. It has to be a known one, or a column of one of `sides`.
+pub fn find_statistic(name: &str, sides: &[&Results]) -> Result<Statistic> {
+    let wanted = Statistic::named(name);
+    let present = || sides.iter().flat_map(|side| side.columns()).map(|column| &column.statistic);
+    if wanted.is_known() || present().any(|statistic| statistic.key == wanted.key) {
+        return Ok(wanted);
+    }
+    let names = present().map(|statistic| statistic.name.as_str());
+    let hint = suggest(name, names.chain(Statistic::known_names().map(|name| name as &str)));
+    bail!("unknown statistic `{}`{hint}", printable(name))
+}
+
+/// ` (did you mean `x`?)`, or nothing if no candidate is close.
+pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let word = word.to_lowercase();
+    let scored = candidates
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
+    match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
+        Some((score, name)) if score > 0.75 => format!(" (did you mean `{name}`?)"),
+        _ => String::new(),
+    }
+}
+
+/// `1 shader`, `2 shaders`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
