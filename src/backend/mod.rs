@@ -2,6 +2,7 @@
 
 mod error;
 mod ir;
+mod lower;
 mod mir;
 mod optimize;
 mod options;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 pub const ABI_VERSION: u32 = 1;
 
-/// The high half of every pointer that is passed in one SGPR.
+/// The high half of every pointer that is passed in one SGPR. Only 48 bits of an address
+/// count, so a buffer descriptor can hold such a pointer.
 pub const POINTER_HIGH: u32 = 0xffff_8000;
 
 /// Byte offsets in the table that [`SgprInput::RingTable`] points to.
@@ -89,7 +90,7 @@ pub enum HardwareStage {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NggAbi {
-    /// `None` in pass-through mode, where there is no geometry stage.
+    /// `None` without a geometry stage: the code exports the primitives that it is given.
     pub geometry: Option<GeometryAbi>,
     /// Whether position export 1 holds point size (x), layer (z, bits 10:0) and viewport (z, 19:16).
     pub writes_point_size: bool,
@@ -98,7 +99,8 @@ pub struct NggAbi {
     /// Clip, then cull distances fill the position exports that follow, four to each.
     pub clip_distances: u8,
     pub cull_distances: u8,
-    /// What each channel of each parameter export holds.
+    /// What each channel of each parameter export holds. Linking may drop a varying, or export it
+    /// twice. A channel without a name is unused, or private to this pipeline's fragment stage.
     pub parameters: Vec<[Option<Varying>; 4]>,
 }
 
@@ -107,7 +109,8 @@ pub struct NggAbi {
 pub struct GeometryAbi {
     /// The most input vertices.
     pub vertices: u32,
-    /// The most primitive lanes. An input primitive takes one for each invocation.
+    /// The most primitive lanes. An input primitive takes one for each invocation. If this is 1,
+    /// each invocation has a workgroup of its own.
     pub primitives: u32,
     /// A workgroup has at least this many lanes for each primitive lane.
     pub output_vertices_per_primitive: u32,
@@ -123,8 +126,9 @@ pub enum Varying {
         location: u8,
         component: u8,
     },
-    /// Clip distances, then cull distances.
-    Distance(u8),
+    ClipDistance(u8),
+    CullDistance(u8),
+    /// Where a vertex stage exports it, no two primitives share their first vertex.
     PrimitiveId,
     Layer,
     Viewport,
@@ -229,7 +233,8 @@ pub enum VgprInput {
     InstanceId,
     /// Pass-through NGG: the primitive export's word, with vertex lanes at bits 0, 10 and 20.
     PackedPrimitive,
-    /// Geometry: the workgroup lanes of input vertices `2n` (bits 15:0) and `2n + 1` (31:16).
+    /// The workgroup lanes of input vertices `2n` (bits 15:0) and `2n + 1` (31:16). An NGG stage
+    /// that takes these does not run in pass-through mode.
     VertexPair(u8),
     /// In an NGG stage's primitive lanes.
     PrimitiveId,
