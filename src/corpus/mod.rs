@@ -3,12 +3,15 @@
 //! Listing is cheap and gives each pipeline's identity; [`Entry::load`] does the heavy work, so
 //! filters and shards pay only for what they keep.
 
+#[cfg(test)]
+mod builtin_tests;
 mod complete;
 mod formats;
 mod fossilize;
 mod loose;
 mod manifest;
 mod module;
+mod random;
 mod shader_test;
 mod source;
 #[cfg(test)]
@@ -150,7 +153,12 @@ pub fn entries(
     let settings = Arc::new(settings.clone());
     let listing = match paths {
         [] => manifest::list_builtin(settings)?,
-        _ => walk::list(paths, settings)?,
+        _ => {
+            let ranges = paths.iter().filter_map(|path| random::seeds(path));
+            let generated = random::list(ranges.collect::<Result<_, _>>()?);
+            let files = paths.iter().filter(|path| random::seeds(path).is_none());
+            Box::new(walk::list(&files.cloned().collect::<Vec<_>>(), settings)?.chain(generated))
+        }
     };
     // Every file that needs a missing tool has the same problem.
     let mut named = HashSet::new();
