@@ -1,5 +1,6 @@
 //! Runs compiled code against its SPIR-V.
 
+mod emulator;
 mod launch;
 mod random;
 mod texture;
