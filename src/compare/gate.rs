@@ -1,11 +1,11 @@
 //! Judges a diff by a policy. Only AFTER can fail: what was broken before warns.
 
 use anyhow::{Context, Result};
-use globset::{Glob, GlobSet, GlobSetBuilder};
-use serde::Serialize;
 
+use super::patterns::Patterns;
 use super::policy::{Action, Amount, Excess, Limit, Subject, default_limits};
-use super::{Accept, Diff, Event, Fate, Measure, Origin, Pair, Policy, Shader};
+use super::verdict::{Finding, Level, Verdict, culprit, finding};
+use super::{Accept, Diff, Event, Fate, Measure, Origin, Pair, Policy};
 use super::{count, find_statistic, movement, number, stage};
 use crate::results::{Statistic, Verification, printable};
 
@@ -20,93 +20,6 @@ pub struct Gate {
     accepts: Vec<Accept>,
     /// Trailers that the policy forbids.
     refused: Vec<Accept>,
-}
-
-#[derive(Default)]
-pub struct Verdict {
-    /// The gravest first.
-    pub findings: Vec<Finding>,
-    /// Every rule that was applied, whether or not it found anything.
-    pub rules: Vec<String>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub rule: String,
-    pub level: Level,
-    pub message: String,
-    /// The worst few.
-    pub shaders: Vec<Culprit>,
-    /// How many more shaders there are.
-    pub more_shaders: usize,
-}
-
-#[derive(Serialize)]
-pub struct Culprit {
-    pub shader: String,
-    /// What `show` takes.
-    pub address: String,
-    pub detail: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Fail,
-    Accepted,
-    Warn,
-}
-
-impl Verdict {
-    pub fn passed(&self) -> bool {
-        self.findings.iter().all(|finding| finding.level != Level::Fail)
-    }
-}
-
-/// Globs. Each also matches its own text, since the names of permutations hold brackets.
-struct Patterns {
-    texts: Vec<String>,
-    globs: GlobSet,
-}
-
-impl Patterns {
-    fn new(texts: &[String]) -> Result<Self> {
-        let mut globs = GlobSetBuilder::new();
-        for text in texts {
-            globs.add(
-                Glob::new(text)
-                    .with_context(|| format!("bad pattern `{}` in the policy", printable(text)))?,
-            );
-        }
-        Ok(Self { texts: texts.to_vec(), globs: globs.build()? })
-    }
-
-    fn matches(&self, name: &str) -> bool {
-        self.texts.iter().any(|text| text == name) || self.globs.is_match(name)
-    }
-
-    fn matches_application(&self, shader: Shader) -> bool {
-        self.matches(shader.application) || self.matches(shader.row.database)
-    }
-
-    fn matches_shader(&self, shader: Shader) -> bool {
-        if self.texts.is_empty() {
-            return false;
-        }
-        let (pipeline, executable) = (shader.pipeline(), shader.executable());
-        let prefixes = [
-            String::new(),
-            format!("{}/", shader.application),
-            format!("{}/", shader.row.database),
-        ];
-        self.matches_application(shader)
-            || self.matches(&format!("{:016x}", shader.row.pipeline_hash))
-            || prefixes.iter().any(|prefix| {
-                self.matches(&format!("{prefix}{pipeline}"))
-                    || self.matches(&format!("{prefix}{pipeline}:{executable}"))
-            })
-    }
 }
 
 impl Gate {
@@ -148,11 +61,24 @@ impl Gate {
         let mut trial = Trial { gate: self, diff, affected, verdict: Verdict::default() };
         trial.wrong();
         trial.lost();
+        trial.gaps();
         trial.unverified();
         trial.limits();
         trial.explain();
         trial.verdict.findings.sort_by_key(|finding| finding.level);
+        trial.verdict.remedy = self.remedy(&trial.verdict);
         Ok(trial.verdict)
+    }
+
+    fn remedy(&self, verdict: &Verdict) -> Option<String> {
+        let rules = verdict.rules_at(Level::Fail);
+        let rule = rules.first().filter(|_| !rules.contains(&"wrong"))?;
+        let mut remedy =
+            format!("If this is a known trade: --accept {}", shlex::try_quote(rule).ok()?);
+        if self.policy.trailers {
+            remedy += &format!(", or the commit trailer \"Shaderdiff-Accept: {rule}\"");
+        }
+        Some(remedy)
     }
 
     /// The policy's limits take the shaders that they cover out of the default limits of their kind.
@@ -241,6 +167,11 @@ impl Trial<'_> {
                 self.report(finding, action, &[excess]);
             }
         }
+    }
+
+    /// A gated statistic that is gone counts as lost.
+    fn gaps(&mut self) {
+        let (diff, action) = (self.diff, self.gate.policy.lost);
         let gated = self.gate.limits.iter().filter(|(limit, _)| limit.action != Action::Allow);
         let gated: Vec<String> =
             gated.map(|(limit, _)| Statistic::named(&limit.statistic).key).collect();
@@ -477,18 +408,4 @@ impl Trial<'_> {
             self.verdict.notes.push(note);
         }
     }
-}
-
-fn finding(rule: &str, message: String, shaders: Vec<Culprit>, all: usize) -> Finding {
-    Finding {
-        rule: rule.into(),
-        level: Level::Fail,
-        message,
-        more_shaders: all - shaders.len(),
-        shaders,
-    }
-}
-
-fn culprit(shader: Shader, detail: String) -> Culprit {
-    Culprit { shader: shader.to_string(), address: shader.address(), detail }
 }

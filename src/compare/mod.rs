@@ -5,6 +5,7 @@ mod databases;
 mod diff;
 mod gate;
 mod matching;
+mod patterns;
 mod policy;
 mod spread;
 mod stage;
@@ -13,6 +14,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,13 +23,15 @@ use anyhow::{Result, bail, ensure};
 pub use accept::{Accept, Origin};
 pub use databases::application_names;
 pub use diff::{Diff, Failure, Shader};
-pub use gate::{Finding, Gate, Level, Verdict};
+pub use gate::Gate;
 pub use matching::{Event, Fate, Pair};
 pub use policy::Policy;
 pub use spread::{Conclusion, Sizes, Spread};
 pub use totals::{Measure, Totals, movement, number, percent, percent_change};
+pub use verdict::{Finding, Level, Verdict};
 
 use crate::results::{Better, Results, Statistic, printable};
+pub use crate::results::{count, suggest};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -112,21 +116,4 @@ pub fn find_statistic(name: &str, sides: &[&Results]) -> Result<Statistic> {
     let names = present().map(|statistic| statistic.name.as_str());
     let hint = suggest(name, names.chain(Statistic::known_names().map(|name| name as &str)));
     bail!("unknown statistic `{}`{hint}", printable(name))
-}
-
-/// ` (did you mean `x`?)`, or nothing if no candidate is close.
-pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let word = word.to_lowercase();
-    let scored = candidates
-        .into_iter()
-        .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
-    match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
-        Some((score, name)) if score > 0.75 => format!(" (did you mean `{name}`?)"),
-        _ => String::new(),
-    }
-}
-
-/// `1 shader`, `2 shaders`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

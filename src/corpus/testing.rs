@@ -3,8 +3,16 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+
 use super::{Settings, entries};
 use crate::pipeline::Pipeline;
+
+/// A property test that draws the same cases in every run.
+pub fn seeded(cases: u32) -> ProptestConfig {
+    let rng_seed = RngSeed::Fixed(1);
+    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+}
 
 /// Every pipeline under `paths` with its name. Any problem but a harmless one fails the test.
 pub fn load_all(paths: &[PathBuf]) -> Vec<(String, Pipeline)> {

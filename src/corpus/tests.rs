@@ -2,17 +2,12 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use spirv::StorageClass;
 
+use super::testing::seeded;
 use super::*;
 use crate::pipeline::reflect::Reflection;
 use crate::pipeline::*;
-
-pub fn seeded(cases: u32) -> ProptestConfig {
-    let rng_seed = RngSeed::Fixed(1);
-    ProptestConfig { cases, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
-}
 
 /// A corpus whose root is called `root`.
 pub struct Folder {

@@ -123,11 +123,24 @@ pub fn align(before: &Listing, after: &Listing) -> Vec<Row> {
     rows
 }
 
-/// A pass that only one side runs counts, if all before it agreed.
+/// A pass that only one side runs counts if it changed the program.
 pub fn first_differing_pass(before: &Listing, after: &Listing) -> Option<String> {
-    let (old, new) = before.passes.iter().zip(&after.passes).find(|(old, new)| old != new)?;
-    let is_new = before.passes.iter().all(|(name, _)| *name != new.0);
-    Some(printable(if is_new { &new.0 } else { &old.0 }).into_owned())
+    let (mut old, mut new) = (before.passes.iter().peekable(), after.passes.iter().peekable());
+    let mut agreed = None;
+    loop {
+        let (one, other) = (*old.peek()?, *new.peek()?);
+        let (name, differs) = if one.0 == other.0 {
+            agreed = old.next().and(new.next()).map(|(_, program)| program);
+            (&one.0, one.1 != other.1)
+        } else {
+            let is_new = old.clone().all(|(name, _)| *name != other.0);
+            let (name, program) = if is_new { new.next() } else { old.next() }?;
+            (name, Some(program) != agreed)
+        };
+        if differs {
+            return Some(printable(name).into_owned());
+        }
+    }
 }
 
 /// A unified diff with the pressure on each side in the margin.

@@ -28,14 +28,15 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         ["before", "after", "delta"]
             .map(|part| format!("{} {part}", spreadsheet_safe(&statistic.name)))
     });
-    csv.write_record(LEADING.map(String::from).into_iter().chain(headings))?;
+    let file = report.blocks[0].file.as_ref().map(|_| "File");
+    csv.write_record(file.into_iter().chain(LEADING).map(String::from).chain(headings))?;
     for block in &report.blocks {
         let diff = &block.diff;
         let measures: Vec<_> =
             statistics.iter().map(|statistic| diff.measure(&statistic.name)).collect();
         let mut write_row = |shader: Shader, change: &str, reason: &str, rows: [Option<u32>; 2]| {
             let (row, hash) = (shader.row, format!("{:016x}", shader.row.pipeline_hash));
-            for text in [
+            let texts = [
                 &diff.target,
                 row.database,
                 &hash,
@@ -44,7 +45,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
                 shader.application,
                 change,
                 reason,
-            ] {
+            ];
+            for text in block.file.as_deref().into_iter().chain(texts) {
                 csv.write_field(&*spreadsheet_safe(text))?;
             }
             for measure in &measures {

@@ -60,6 +60,8 @@ pub struct Document<'a> {
 #[derive(Serialize)]
 struct Target<'a> {
     target: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<&'a str>,
     outcome: &'static str,
     shaders: usize,
     affected: usize,
@@ -268,6 +270,7 @@ impl<'a> Target<'a> {
         });
         Self {
             target: Some(diff.target.as_str()).filter(|target| !target.is_empty()),
+            file: block.file.as_deref(),
             outcome: outcome_name(&outcome),
             shaders: diff.pairs.len(),
             affected: diff.affected.len(),

@@ -31,7 +31,7 @@ impl Case {
 
 pub fn suites(report: &Report, prefix: &str) -> Vec<Suite> {
     let suite = |block: &Block| {
-        let name = format!("{prefix} {}", block.diff.target).trim_end().into();
+        let name = format!("{prefix} {}", block.title()).trim_end().into();
         Suite { name, cases: cases(report, block) }
     };
     report.blocks.iter().map(suite).collect()

@@ -20,9 +20,12 @@ pub fn render(report: &Report, series: Option<&Grid>) -> String {
         }
     }
     // Only hundreds of statistics or targets get here. A blank line is never inside a fence.
-    let end =
-        text.as_bytes()[..BUDGET - 100].windows(2).rposition(|two| two == b"\n\n").unwrap_or(0);
-    format!("{}\n\n**Cut here to fit.** The other formats hold the rest.\n", &text[..end])
+    let room = String::from_utf8_lossy(&text.as_bytes()[..BUDGET - 100]);
+    let mut kept = &room[..room.rfind("\n\n").unwrap_or(0)];
+    if kept.rfind("<details>") > kept.rfind("</details>") {
+        kept = kept.rsplit_once("<details>").map_or(kept, |(closed, _)| closed);
+    }
+    format!("{kept}\n\n**Cut here to fit.** The other formats hold the rest.\n")
 }
 
 /// Text that no renderer takes as markup, a link or a mention.
@@ -102,7 +105,7 @@ impl Page<'_> {
         };
         let mut parts = Vec::new();
         if self.report.blocks.len() > 1 {
-            parts.push(format!("### {}\n", prose(&diff.target)));
+            parts.push(format!("### {}\n", prose(&block.title())));
         }
         parts.extend(summary::wrong(block).iter().map(group));
         parts.extend(self.verdict(block));
@@ -167,6 +170,7 @@ impl Page<'_> {
             format!("**{}**\n", prose(&line)),
             self.list(findings, self.rows.max(10)),
             command.unwrap_or_default(),
+            verdict.remedy.iter().map(|remedy| prose(remedy) + "\n").collect(),
         ]
     }
 

@@ -26,7 +26,7 @@ pub use series::Series;
 pub use text::write_run_summary;
 
 use crate::compare::{Diff, Fate, Finding, Gate, Measure, Pair, Verdict, find_statistic};
-use crate::results::{Statistic, printable};
+use crate::results::{Results, Statistic, printable};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -89,9 +89,11 @@ pub struct Report<'a> {
     listings: BTreeMap<ShaderId, [Listing; 2]>,
 }
 
-/// One target.
+/// One target of one pair of results.
 struct Block<'a> {
     diff: Diff<'a>,
+    /// AFTER's label, where the first file is compared with several.
+    file: Option<String>,
     verdict: Option<Verdict>,
     /// The keys of the statistics to show. Empty for all.
     shown: Vec<String>,
@@ -113,9 +115,13 @@ pub struct Wanted {
 }
 
 impl<'a> Report<'a> {
-    /// `diffs` are of one pair of results, so there is at least one.
+    /// There is at least one diff, and all have the same BEFORE.
     pub fn new(diffs: Vec<Diff<'a>>, gate: Option<&Gate>, view: View) -> Result<Self> {
-        let sides = [diffs[0].before, diffs[0].after];
+        let mut sides: Vec<&Results> = diffs.iter().map(|diff| diff.after).collect();
+        sides.dedup_by(|one, other| std::ptr::eq(*one, *other));
+        let after_label = sides.iter().map(|side| label(side)).collect::<Vec<_>>().join(", ");
+        let (before_label, has_several) = (label(diffs[0].before).into(), sides.len() > 1);
+        sides.push(diffs[0].before);
         for name in view.rankings.statistics() {
             find_statistic(name, &sides)?;
         }
@@ -123,11 +129,8 @@ impl<'a> Report<'a> {
         let shown: Vec<String> = shown.collect::<Result<_>>()?;
         let blocks = diffs.into_iter().map(|diff| {
             let verdict = gate.map(|gate| gate.judge(&diff)).transpose()?;
-            Ok(Block { diff, verdict, shown: shown.clone() })
-        });
-        let [before_label, after_label] = sides.map(|side| {
-            let source = &side.provenance.source;
-            if source.is_empty() { &side.compiler } else { source }.clone()
+            let file = has_several.then(|| label(diff.after).into());
+            Ok(Block { diff, file, verdict, shown: shown.clone() })
         });
         Ok(Self {
             before_label,
@@ -213,22 +216,29 @@ impl<'a> Report<'a> {
     }
 
     fn command_for_finding(&self, finding: &Finding) -> Option<String> {
-        let culprit = finding.shaders.first()?;
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:".contains(c);
-        let address = &culprit.address;
-        let quoted = if address.chars().all(is_plain) && !address.starts_with('-') {
-            address.clone()
-        } else {
-            format!("'{}'", address.replace('\'', r"'\''"))
-        };
-        Some(printable(self.reproduce.as_ref()?).replacen("{}", &quoted, 1))
+        let address = shlex::try_quote(&finding.shaders.first()?.address).ok()?;
+        Some(printable(self.reproduce.as_ref()?).replacen("{}", &address, 1))
     }
+}
+
+fn label(side: &Results) -> &str {
+    let source = &side.provenance.source;
+    if source.is_empty() { &side.compiler } else { source }
 }
 
 /// How many shaders each list of highlights has.
 const HIGHLIGHTS: usize = 10;
 
 impl<'a> Block<'a> {
+    /// What tells the block from the others.
+    fn title(&self) -> String {
+        match (&self.file, self.diff.target.as_str()) {
+            (Some(file), "") => file.clone(),
+            (Some(file), target) => format!("{file} ({target})"),
+            (None, target) => target.into(),
+        }
+    }
+
     fn outcome(&self) -> Outcome {
         let diff = &self.diff;
         let shard = diff.before.shard.or(diff.after.shard).filter(|shard| shard.count > 1);

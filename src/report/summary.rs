@@ -187,12 +187,7 @@ fn verification(block: &Block) -> Option<String> {
 /// `Gate: FAILED (Instrs, lost)`, if the gate was asked for.
 pub fn verdict(block: &Block) -> Option<String> {
     let verdict = block.verdict.as_ref()?;
-    let rules = |level| {
-        let findings = verdict.findings.iter().filter(|finding| finding.level == level);
-        let mut rules: Vec<&str> = findings.map(|finding| finding.rule.as_str()).collect();
-        rules.dedup();
-        rules.join(", ")
-    };
+    let rules = |level| verdict.rules_at(level).join(", ");
     let words = match block.outcome() {
         Outcome::Fail => format!("FAILED ({})", rules(Level::Fail)),
         Outcome::NoAnswer(why) => format!("no verdict: {why}"),

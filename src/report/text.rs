@@ -46,7 +46,7 @@ fn render_block(report: &Report, block: &Block) -> String {
 
     let mut parts = Vec::new();
     if report.blocks.len() > 1 {
-        parts.push(styled(&format!("== {} ==", diff.target), BOLD, view.color) + "\n");
+        parts.push(styled(&format!("== {} ==", block.title()), BOLD, view.color) + "\n");
     }
     parts.extend(summary::wrong(block).iter().map(list));
     parts.extend([summary::totals(block, &paint), summary::affected(block, &paint)]);
@@ -99,16 +99,18 @@ pub fn verdict(report: &Report, block: &Block, color: bool) -> String {
     if let Some(command) = report.command_for(verdict) {
         text += &format!("  To see the first of these: {command}\n");
     }
+    text.extend(verdict.remedy.iter().map(|remedy| format!("  {remedy}\n")));
     text
 }
 
 pub fn commit_message(report: &Report) -> String {
     paragraphs(report.blocks.iter().map(|block| {
-        let target = &block.diff.target;
+        let (target, is_one_of_many) = (&block.diff.target, report.blocks.len() > 1);
         let heading = match &report.view.heading {
+            _ if block.file.is_some() => Some(block.title() + ":"),
             Some(heading) => Some(printable(heading).replace("{target}", target)),
-            None => (report.blocks.len() > 1 && block.diff.affected.is_empty())
-                .then(|| format!("{target}:")),
+            // `No changes` does not name its target.
+            None => (is_one_of_many && block.diff.affected.is_empty()).then(|| block.title() + ":"),
         };
         let counts = |groups: Vec<Group>| -> String {
             groups

@@ -12,11 +12,13 @@ mod text;
 mod write;
 
 pub use column::{Column, Value};
+#[cfg(test)]
+pub use read::parse;
 pub use read::{Provenance, Side, read, read_pair};
 pub use row::{Row, Status, Verification};
 pub use shard::Shard;
 pub use statistic::{Better, Role, Statistic};
-pub use text::{Text, printable, spreadsheet_safe};
+pub use text::{Text, count, printable, spreadsheet_safe, suggest};
 
 use text::Texts;
 

@@ -83,3 +83,20 @@ pub fn spreadsheet_safe(text: &str) -> Cow<'_, str> {
 pub(super) fn without_guard(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|text| starts_a_formula(text)).unwrap_or(cell)
 }
+
+/// ` (did you mean `x`?)`, or nothing if no candidate is close.
+pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let word = word.to_lowercase();
+    let scored = candidates
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
+    match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
+        Some((score, name)) if score > 0.75 => format!(" (did you mean `{name}`?)"),
+        _ => String::new(),
+    }
+}
+
+/// `1 shader`, `2 shaders`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -3,7 +3,8 @@ use std::io::Write;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::corpus::tests::{Folder, seeded};
+use crate::corpus::testing::seeded;
+use crate::corpus::tests::Folder;
 use crate::corpus::{Settings, executable_names, testing};
 use crate::pipeline::*;
 

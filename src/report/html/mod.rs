@@ -116,6 +116,7 @@ fn verdict(report: &Report, block: &Block) -> Markup {
             div.headline {
                 h2 { (summary::verdict(block).unwrap_or(fallback)) }
                 dl {
+                    @if let Some(file) = &block.file { div { dt { "File" } dd { (file) } } }
                     @if !diff.target.is_empty() { div { dt { "Target" } dd { (diff.target) } } }
                     div { dt { "Compared" } dd { (diff.pairs.len()) } }
                     div { dt { "Affected" } dd { (diff.affected.len()) } }
@@ -135,6 +136,9 @@ fn verdict(report: &Report, block: &Block) -> Markup {
                         @if let Some(command) = report.command_for_finding(finding) { pre { (command) } }
                     }
                 }
+            }
+            @if let Some(remedy) = block.verdict.as_ref().and_then(|verdict| verdict.remedy.as_ref()) {
+                p.hint { (remedy) }
             }
             @for unmatched in &summary::unmatched(block) { (group(unmatched, false)) }
             @for (title, reasons) in summary::failures(block) {

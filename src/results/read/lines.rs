@@ -5,22 +5,21 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub const LONGEST_LINE: usize = 1 << 20;
-
 pub struct Lines<'a> {
     input: BufReader<Box<dyn Read + 'a>>,
     pub file: &'a str,
+    limit_mib: u64,
     line: Vec<u8>,
     number: usize,
     ending: Option<u8>,
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(input: impl Read + 'a, file: &'a str) -> Self {
+    pub fn new(input: impl Read + 'a, file: &'a str, limit_mib: u64) -> Self {
         let decoded =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
         let input = BufReader::with_capacity(1 << 16, Box::new(decoded) as Box<dyn Read>);
-        Self { input, file, line: Vec::new(), number: 0, ending: None }
+        Self { input, file, limit_mib, line: Vec::new(), number: 0, ending: None }
     }
 
     /// Moves to the next line, if there is one.
@@ -42,13 +41,19 @@ impl<'a> Lines<'a> {
             self.line.extend_from_slice(&buffer[..end]);
             self.ending = buffer.get(end).copied();
             self.input.consume(end + usize::from(self.ending.is_some()));
-            ensure!(
-                self.line.len() <= LONGEST_LINE,
-                "{}: the line is longer than the limit of 1 MiB",
-                self.place()
-            );
+            self.check_length(self.line.len())
+                .with_context(|| format!("{}: the line is too long", self.place()))?;
         }
         Ok(true)
+    }
+
+    pub fn check_length(&self, bytes: usize) -> Result<()> {
+        let limit = self.limit_mib;
+        ensure!(
+            bytes as u64 <= limit.saturating_mul(1 << 20),
+            "the limit is {limit} MiB (`line-mib` under [limits])"
+        );
+        Ok(())
     }
 
     pub fn current(&self) -> &[u8] {

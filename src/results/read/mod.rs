@@ -10,7 +10,6 @@ mod table;
 mod tests;
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -53,8 +52,8 @@ pub struct LastCell {
     pub place: String,
 }
 
-/// `side` chooses between the files of a folder that `compare` wrote.
-pub fn read(path: &Path, side: Side) -> Result<Results> {
+/// `side` chooses between the files of a folder that `compare` wrote. `line_mib` limits a line.
+pub fn read(path: &Path, side: Side, line_mib: u64) -> Result<Results> {
     let is_folder = path.is_dir();
     let files = if is_folder { files_in(path, side)? } else { vec![path.into()] };
     let mut results = Results::default();
@@ -62,16 +61,26 @@ pub fn read(path: &Path, side: Side) -> Result<Results> {
     for file in files {
         let name = display(&file);
         let opened = File::open(&file).with_context(|| format!("cannot read {name}"))?;
-        parts.extend(read_file(opened, &name, &mut results)?);
+        parts.extend(read_file(Lines::new(opened, &name, line_mib), &mut results)?);
     }
     results.provenance.source = display(path);
     parts::join(&parts, is_folder, &mut results)?;
     Ok(results)
 }
 
-pub fn read_pair(before: &Path, after: &Path) -> Result<(Results, Results)> {
-    let (before, after) = rayon::join(|| read(before, Side::Before), || read(after, Side::After));
+pub fn read_pair(before: &Path, after: &Path, line_mib: u64) -> Result<(Results, Results)> {
+    let (before, after) =
+        rayon::join(|| read(before, Side::Before, line_mib), || read(after, Side::After, line_mib));
     Ok((before?, after?))
+}
+
+/// The results in a file called `a.csv` that holds `bytes`.
+#[cfg(test)]
+pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Results> {
+    let mut results = Results::default();
+    let parts = read_file(Lines::new(bytes.as_ref(), "a.csv", 1), &mut results)?;
+    parts::join(&parts, false, &mut results)?;
+    Ok(results)
 }
 
 fn display(path: &Path) -> String {
@@ -79,8 +88,8 @@ fn display(path: &Path) -> String {
 }
 
 /// Skips whatever stands above the first header or line of statistics.
-fn read_file(file: impl Read, name: &str, results: &mut Results) -> Result<Vec<Part>> {
-    let mut lines = Lines::new(file, name);
+fn read_file(mut lines: Lines, results: &mut Results) -> Result<Vec<Part>> {
+    let name = lines.file;
     let mut is_blank = true;
     while lines.advance()? {
         if let Some(delimiter) = table::header_delimiter(&lines)? {

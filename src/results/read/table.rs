@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::cells::Cells;
-use super::lines::{LONGEST_LINE, Lines};
+use super::lines::Lines;
 use super::number::{self, Unreadable};
 use super::parts::Part;
 use super::{LastCell, MOST_STATISTICS};
@@ -153,10 +153,9 @@ impl Table {
             loop {
                 ensure!(lines.advance()?, "{start}: the file is cut off inside a quoted cell");
                 length += lines.current().len() + 1;
-                ensure!(
-                    length <= LONGEST_LINE,
-                    "{start}: a quote is not closed within the limit of 1 MiB"
-                );
+                lines
+                    .check_length(length)
+                    .with_context(|| format!("{start}: a quote is not closed"))?;
                 if self.cells.extend(lines.current()) {
                     break;
                 }

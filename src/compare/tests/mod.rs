@@ -1,0 +1,2 @@
+mod diff;
+mod gate;
