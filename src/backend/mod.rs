@@ -1,7 +1,11 @@
 //! The compiler under test: a pipeline and options in; binaries and their statistics out.
 
+mod allocate;
+mod copies;
+mod counters;
 mod error;
 mod ir;
+mod liveness;
 mod lower;
 mod mir;
 mod optimize;

@@ -1,0 +1,141 @@
+//! Which temporaries are live where: VGPRs along the logical graph, SGPRs along the linear one.
+
+mod demand;
+mod sets;
+
+pub use demand::{Demand, is_early, is_written, vgpr_granule};
+
+use super::mir::{Bank, Constraint, Def, Instr, Program, Temp};
+use sets::LiveSets;
+
+pub struct Liveness {
+    sets: LiveSets,
+    /// The highest demand in each block.
+    pub blocks: Vec<Demand>,
+    /// The highest demand as the statistics count it, with `scc` as an SGPR.
+    pub peak: Demand,
+}
+
+impl Liveness {
+    /// In ascending order, without the block's own phis.
+    pub fn live_in(&self, block: usize, bank: Bank) -> &[Temp] {
+        self.sets.live_in(block, bank)
+    }
+
+    /// The registers that allocation needs.
+    pub fn needed(&self) -> Demand {
+        self.blocks.iter().fold(Demand::default(), |most, &block| most.max(block))
+    }
+
+    /// Visits what is live at a block's end, some of it more than once.
+    pub fn for_each_live_out(&self, program: &Program, block: usize, mut visit: impl FnMut(Temp)) {
+        for bank in Bank::ALLOCATED {
+            for successor in program.blocks[block].succs(bank) {
+                self.live_in(successor.index(), bank).iter().for_each(|&temp| visit(temp));
+            }
+        }
+        program
+            .for_each_fed_phi(block, |_, operand| operand.temp().into_iter().for_each(&mut visit));
+    }
+}
+
+/// Also sets the `kill` and `dead` flags. A phi kills an operand that is not live after it.
+pub fn analyze(program: &mut Program) -> Liveness {
+    let mut liveness = Liveness {
+        sets: LiveSets::of(program),
+        blocks: Vec::with_capacity(program.blocks.len()),
+        peak: Demand::default(),
+    };
+    let mut walk = Walk::new(program);
+    for block in 0..program.blocks.len() {
+        let demand = walk.mark_block(program, &liveness, block);
+        liveness.blocks.push(demand);
+    }
+    liveness.peak = liveness.needed();
+    liveness.peak.sgprs = liveness.peak.sgprs.max(walk.sgprs_with_scc);
+    liveness
+}
+
+/// Walks blocks backwards, keeping the set of live temporaries.
+pub struct Walk {
+    /// A temporary is live if it carries the current stamp.
+    stamps: Vec<u32>,
+    stamp: u32,
+    sgprs_with_scc: u32,
+}
+
+impl Walk {
+    pub fn new(program: &Program) -> Walk {
+        Walk { stamps: vec![0; program.classes.len()], stamp: 0, sgprs_with_scc: 0 }
+    }
+
+    /// Sets one block's flags and gives its highest demand.
+    pub fn mark_block(
+        &mut self,
+        program: &mut Program,
+        liveness: &Liveness,
+        block: usize,
+    ) -> Demand {
+        self.stamp += 1;
+        let (stamps, stamp) = (&mut self.stamps[..], self.stamp);
+        let mut live = Demand::default();
+        liveness.for_each_live_out(program, block, |temp| {
+            if std::mem::replace(&mut stamps[temp.index()], stamp) != stamp {
+                live += Demand::of(program.class(temp));
+            }
+        });
+
+        let classes = &program.classes[..];
+        let phi_count = program.blocks[block].phi_count();
+        let (phis, body) = program.blocks[block].instrs.split_at_mut(phi_count);
+        let mut most = live;
+        for instr in body.iter_mut().rev() {
+            let mut writing = live;
+            let (mut has_early, mut scc) = (false, 0);
+            for index in 0..instr.defs.len() {
+                let def = &mut instr.defs[index];
+                let class = classes[def.temp.index()];
+                def.dead = std::mem::take(&mut stamps[def.temp.index()]) != stamp;
+                let def = *def;
+                if !def.dead {
+                    live -= Demand::of(class);
+                } else if is_written(instr, &def) {
+                    writing += Demand::of(class);
+                }
+                scc |= u32::from(class.bank == Bank::Scc);
+                has_early |= may_be_early(&def);
+            }
+            for operand in &mut instr.operands {
+                operand.kill = operand.temp().is_some_and(|temp| stamps[temp.index()] != stamp);
+            }
+            for temp in instr.operands.iter().filter_map(|operand| operand.temp()) {
+                if std::mem::replace(&mut stamps[temp.index()], stamp) != stamp {
+                    live += Demand::of(classes[temp.index()]);
+                }
+            }
+            let mut reading = live;
+            if has_early {
+                for def in instr.defs.iter().filter(|def| is_early(instr, def)) {
+                    reading += Demand::of(classes[def.temp.index()]);
+                }
+            }
+            most = most.max(reading).max(writing);
+            self.sgprs_with_scc = self.sgprs_with_scc.max(writing.sgprs + scc);
+        }
+        mark_phis(phis, stamps, stamp);
+        most
+    }
+}
+
+fn may_be_early(def: &Def) -> bool {
+    matches!(def.constraint, Constraint::EarlyClobber | Constraint::Tied(_))
+}
+
+fn mark_phis(phis: &mut [Instr], stamps: &mut [u32], stamp: u32) {
+    for phi in phis.iter_mut() {
+        phi.defs[0].dead = std::mem::take(&mut stamps[phi.defs[0].temp.index()]) != stamp;
+    }
+    for operand in phis.iter_mut().flat_map(|phi| &mut phi.operands) {
+        operand.kill = operand.temp().is_some_and(|temp| stamps[temp.index()] != stamp);
+    }
+}
