@@ -2,9 +2,13 @@
 
 mod backend;
 #[cfg(feature = "harness")]
+mod cli;
+#[cfg(feature = "harness")]
 mod compare;
 #[cfg(feature = "harness")]
 mod corpus;
+#[cfg(feature = "harness")]
+mod harness;
 mod isa;
 mod pipeline;
 mod protocol;
@@ -15,6 +19,8 @@ mod results;
 #[cfg(feature = "harness")]
 mod verify;
 mod worker;
+#[cfg(feature = "harness")]
+mod workflow;
 
 use std::process::ExitCode;
 
@@ -23,6 +29,11 @@ fn main() -> ExitCode {
     let words: Option<Vec<&str>> = arguments.iter().map(|argument| argument.to_str()).collect();
     match words.as_deref() {
         Some(["worker", compiler @ ..]) => worker::main(compiler),
+        #[cfg(feature = "harness")]
+        Some([harness::verifier::COMMAND]) => harness::verifier::main(),
+        #[cfg(feature = "harness")]
+        _ => cli::main(),
+        #[cfg(not(feature = "harness"))]
         _ => {
             eprintln!("error: this build has only the command `worker`");
             ExitCode::from(2)

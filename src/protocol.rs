@@ -14,6 +14,8 @@ use crate::isa::abi::Binary;
 use crate::pipeline::Pipeline;
 
 pub const VERSION: u32 = 1;
+/// Holds [`VERSION`] in a worker's environment, so that a program can tell that it is one.
+pub const VARIABLE: &str = "SHADERDIFF_PROTOCOL";
 
 /// Begins every frame, so that stray output is not taken for a length.
 const MAGIC: [u8; 4] = *b"SDWF";

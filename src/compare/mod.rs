@@ -27,6 +27,7 @@ pub use gate::Gate;
 pub use matching::{Event, Fate, Pair};
 pub use policy::Policy;
 pub use spread::{Conclusion, Sizes, Spread};
+pub use stage::executable_name;
 pub use totals::{Measure, Totals, movement, number, percent, percent_change};
 pub use verdict::{Finding, Level, Verdict};
 

@@ -29,10 +29,12 @@ impl Compiler for Builtin {
             values: option.values.into(),
             help: option.help.into(),
         });
+        let program = std::env::current_exe();
         Greeting {
             compiler: concat!("shaderdiff ", env!("CARGO_PKG_VERSION")).into(),
             target: backend::TARGET.into(),
             options: options.collect(),
+            files: program.map(|path| path.to_string_lossy().into_owned()).into_iter().collect(),
             ..Greeting::default()
         }
     }

@@ -1,0 +1,6 @@
+//! The program, as its users run it.
+
+#![cfg(feature = "harness")]
+
+mod commands;
+mod sandbox;
