@@ -4,15 +4,15 @@ use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
 /// Runs `tool`, or its newest versioned namesake, on `input`.
-pub fn run(tool: &str, arguments: &[&str], input: &str) -> Output {
-    let names = (15..30).rev().map(|version| format!("{tool}-{version}")).chain([tool.into()]);
+fn run(tool: &str, arguments: &[&str], input: &str) -> Output {
+    let names = (19..30).rev().map(|version| format!("{tool}-{version}")).chain([tool.into()]);
     let mut children = names.filter_map(|name| {
         let mut command = Command::new(name);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.spawn().ok()
     });
     let mut child =
-        children.next().unwrap_or_else(|| panic!("{tool} is missing: install the package llvm"));
+        children.next().unwrap_or_else(|| panic!("{tool} is missing: install the package llvm-19"));
     let mut stdin = child.stdin.take().unwrap();
     std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input.as_bytes()));
@@ -20,7 +20,7 @@ pub fn run(tool: &str, arguments: &[&str], input: &str) -> Output {
     })
 }
 
-pub fn wave_feature(wave_size: u32) -> &'static str {
+fn wave_feature(wave_size: u32) -> &'static str {
     if wave_size == 64 { "-mattr=+wavefrontsize64" } else { "-mattr=+wavefrontsize32" }
 }
 
@@ -29,17 +29,41 @@ pub fn assemble(text: &str, wave_size: u32) -> Result<Vec<u8>, String> {
     let arguments = ["-triple=amdgcn", "-mcpu=gfx1030", wave_feature(wave_size), "-filetype=obj"];
     let output = run("llvm-mc", &arguments, text);
     match output.status.success() {
-        true => Ok(text_section(&output.stdout).to_vec()),
+        true => Ok(text_sections(&output.stdout).concat()),
         false => Err(String::from_utf8_lossy(&output.stderr).into()),
     }
 }
 
-/// The executable section of a 64-bit ELF object.
-pub fn text_section(object: &[u8]) -> &[u8] {
+/// What `tool` prints. Its complaints fail the test.
+#[cfg(feature = "harness")]
+pub fn output(tool: &str, arguments: &[&str], input: &str) -> Vec<u8> {
+    let output = run(tool, arguments, input);
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout
+}
+
+/// The code that `llc` makes of each function of a module.
+#[cfg(feature = "harness")]
+pub fn compile(module: &str, wave_size: u32, scratch: bool) -> Vec<Vec<u8>> {
+    let arguments = [
+        "-mtriple=amdgcn",
+        "-mcpu=gfx1030",
+        wave_feature(wave_size),
+        if scratch { "-mattr=+enable-flat-scratch" } else { "-mattr=-enable-flat-scratch" },
+        "-amdgpu-atomic-optimizer-strategy=DPP",
+        "-function-sections",
+        "-filetype=obj",
+    ];
+    text_sections(&output("llc", &arguments, module))
+}
+
+/// The sections of a 64-bit ELF object that hold code.
+fn text_sections(object: &[u8]) -> Vec<Vec<u8>> {
     const EXECUTABLE: usize = 4;
     let number = |at: usize| u32::from_le_bytes(object[at..at + 4].try_into().unwrap()) as usize;
-    let mut headers = (0..number(0x3c) & 0xffff).map(|index| number(0x28) + 64 * index);
-    let header =
-        headers.find(|header| number(header + 8) & EXECUTABLE != 0).expect("a text section");
-    &object[number(header + 24)..][..number(header + 32)]
+    (0..number(0x3c) & 0xffff)
+        .map(|index| number(0x28) + 64 * index)
+        .filter(|header| number(header + 8) & EXECUTABLE != 0 && number(header + 32) > 0)
+        .map(|header| object[number(header + 24)..][..number(header + 32)].to_vec())
+        .collect()
 }

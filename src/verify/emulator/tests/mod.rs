@@ -1,1 +1,9 @@
+//! The emulator against code that LLVM compiled or assembled.
 
+mod arithmetic;
+mod bench;
+mod graphics;
+mod images;
+mod lanes;
+mod memory;
+mod strictness;
