@@ -1,5 +1,6 @@
 mod assembly;
 mod formats;
+mod page;
 mod summary;
 
 use super::{Format, Report, View};
