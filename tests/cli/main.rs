@@ -3,4 +3,6 @@
 #![cfg(feature = "harness")]
 
 mod commands;
+mod radv;
+mod reports;
 mod sandbox;

@@ -1,0 +1,136 @@
+//! `report`, on published figures and with the flags of shader-db's scripts.
+
+use std::collections::BTreeMap;
+
+use crate::sandbox::{Ran, Sandbox, shared};
+
+fn contents(quoted_path: &str) -> String {
+    std::fs::read_to_string(&shlex::split(quoted_path).unwrap()[0]).unwrap()
+}
+
+#[test]
+fn a_published_table_comes_back_line_for_line() {
+    let Some(table) = shared("reference/phi-affinity-table.txt") else { return };
+    let (sandbox, tool) = (Sandbox::new(), shared("tools/table_to_csv.py").unwrap());
+    let arguments = shlex::split(&format!("{tool} {table} before.csv after.csv")).unwrap();
+    Ran::of(sandbox.program("python3").args(arguments)).exits(0);
+
+    let (table, report) = (contents(&table), "report before.csv after.csv --target GFX10.3");
+    assert_eq!(sandbox.run(&format!("{report} --format commit")).exits(0).stdout, table);
+    sandbox.run(&format!("{report} --gate")).exits(0).prints(&table).prints("Gate: passed");
+    sandbox
+        .run("report after.csv before.csv --gate")
+        .exits(1)
+        .prints("Gate: FAILED (Instrs, Copies, Branches)");
+}
+
+/// The lines of the two blocks, sorted, and the cells of the table by row and column.
+fn figures(text: &str, corner: &str) -> (Vec<String>, BTreeMap<(String, String), String>) {
+    let mut lines: Vec<String> =
+        text.split("\n\n").take(2).flat_map(str::lines).map(String::from).collect();
+    lines.sort();
+    let table = text.split("\n\n").find(|part| part.trim_start().starts_with(corner)).unwrap();
+    let table = table.replace(corner, "name").replace("All affected", "affected");
+    let rows: Vec<Vec<&str>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
+    let cells = rows.iter().filter(|row| row.len() > 1 && row[0] != "name").flat_map(|row| {
+        let cells = rows[0].iter().zip(row).filter(|(column, _)| **column != "Affected");
+        cells.map(|(&column, &cell)| ((row[0].into(), column.into()), cell.into()))
+    });
+    (lines, cells.collect())
+}
+
+#[test]
+fn every_figure_of_report_fossil_is_given() {
+    let Some(start) = shared("reference/radv-22.3.6") else { return };
+    let ours = Sandbox::new().run(&format!("report {start}-nosched.csv {start}.csv")).exits(0);
+    let theirs = contents(&format!("{start}-nosched-vs-default.txt"));
+    let (lines, cells) = figures(&theirs, "PERCENTAGE DELTAS");
+    assert_eq!((lines.len(), cells.len()), (20, 66 * 11));
+    assert_eq!(figures(&ours.stdout, "Application"), (lines, cells));
+}
+
+#[test]
+fn two_versions_of_radv_match_up() {
+    let Some(start) = shared("reference/radv") else { return };
+    let ran = Sandbox::new().run(&format!("report {start}-22.3.6.csv {start}-25.0.7.csv")).exits(0);
+    let ran = ran.prints("% of 418) affected shaders").prints("LOST: 2\n");
+    assert_eq!(ran.stdout.matches(":fragment (dropped from a pipeline").count(), 2);
+    ran.prints("Only in AFTER, so not compared: VALU, SALU, VMEM, SMEM, VOPD, Inputs, Outputs.");
+}
+
+fn with_tables() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (name, [a, b, c]) in
+        [("a.csv", [100, 10, 30]), ("b.csv", [80, 5, 33]), ("c.csv", [100, 10, 30])]
+    {
+        let rows = format!(
+            "Database,Pipeline hash,Executable name,Instructions,VGPRs,Copies\n\
+             db/doom.foz,a,Vertex Shader,{a},8,{b}\n\
+             db/doom.foz,a,Fragment Shader,{b},8,0\n\
+             db/quake.foz,b,Compute Shader,{c},{c},0\n"
+        );
+        sandbox.write(name, rows);
+    }
+    sandbox
+}
+
+#[test]
+fn the_flags_of_report_fossil_work_after_the_files() {
+    let sandbox = with_tables();
+    let report = |flags: &str| sandbox.run(&format!("report a.csv b.csv {flags}")).exits(0);
+    let first_under = |heading: &str, flags: &str| {
+        let stdout = report(flags).prints(heading).stdout;
+        let row = stdout.split_once(heading).unwrap().1.lines().nth(2).unwrap();
+        row.split_whitespace().next().unwrap().replace('0', "")
+    };
+    report("--stats Instrs VGPRs").prints("Instrs: 140 -> 118").prints("VGPRs:").omits("Copies");
+    report("--apps quake --hide-table").prints("Instrs: 30 -> 33").omits("Application");
+    for (flags, heading, first) in [
+        ("--rel-changes", "Relative improvements: Instrs", "doom/a:fragment"),
+        ("--abs-changes Instrs", "Absolute improvements: Instrs", "doom/a:vertex"),
+        ("--rel-small-changes VGPRs", "Small relative regressions: VGPRs", "quake/b:compute"),
+        ("--affected", "Affected shaders", "doom/a:fragment"),
+        ("--affected-apps", "Affected applications", "doom"),
+        ("--worst VGPRs", "Worst shaders", "quake/b:compute"),
+        ("--best Instrs", "Best shaders", "doom/a:fragment"),
+    ] {
+        assert_eq!(first_under(heading, flags), first, "{flags}");
+    }
+    sandbox.run("report a.csv --worst Instrs").exits(0).prints("Worst shaders");
+    sandbox.run("report a.csv b.csv --stats Instr").exits(2).says("did you mean `Instrs`?");
+}
+
+#[test]
+fn the_first_file_is_compared_with_each_of_the_others() {
+    let ran = with_tables().run("report b.csv a.csv b.csv --gate").exits(1);
+    let ran = ran.prints("== a.csv ==\n\nTotals:").prints("Gate: FAILED");
+    ran.prints("== b.csv ==\n\nNo changes in 3 shaders.\n\nGate: passed\n");
+}
+
+#[test]
+fn the_flags_of_report_py_work_on_logs() {
+    let sandbox = Sandbox::new();
+    for (name, counts) in [("before", [100, 200, 50, 80, 40]), ("after", [90, 170, 45, 60, 41])] {
+        let lines = counts.iter().enumerate().map(|(index, count)| {
+            let stage = if index == 0 { "VS" } else { "FS" };
+            format!("shaders/a/{index}.shader_test - {stage} shader: {count} inst, 7 cycles\n")
+        });
+        sandbox.write(name, String::from_iter(lines));
+    }
+    let report = |flags: &str| sandbox.run(&format!("report before after {flags}")).exits(0);
+    report("")
+        .prints("instructions HURT:   a/4.shader_test:FS: 40 -> 41 (+2.50%)")
+        .prints("total instructions in shared programs: 470 -> 406 (-13.62%)")
+        .prints("helped: 4\nHURT: 1\nhelped stats (abs) min: 5 max: 30 mean: 16.25 median: 15")
+        .prints("95% mean confidence interval for instructions value: -28.09 2.49")
+        .prints("total cycles");
+    report("-s -c").omits("4.shader_test").omits("total cycles");
+    report("-m inst -S VS").prints("shared programs: 100 -> 90").omits("cycles");
+}
+
+#[test]
+fn a_damaged_file_does_not_pass_the_gate() {
+    let sandbox = with_tables();
+    sandbox.write("c.csv", sandbox.read("a.csv").replace(",b,", ",1.4E+19,"));
+    sandbox.run("report a.csv c.csv --gate").exits(2).says("c.csv:4: `Pipeline hash` is `1.4E+19`");
+}
