@@ -16,6 +16,8 @@ mod protocol;
 mod report;
 #[cfg(feature = "harness")]
 mod results;
+#[cfg(all(test, feature = "harness"))]
+mod tests;
 #[cfg(feature = "harness")]
 mod verify;
 mod worker;

@@ -2,7 +2,7 @@
 
 mod emulator;
 mod launch;
-mod random;
+pub mod random;
 mod texture;
 mod verdict;
 mod world;

@@ -18,6 +18,9 @@ use crate::backend::STACK_BYTES;
 use crate::pipeline::Pipeline;
 use crate::protocol::{self, Greeting, Reply, Request, Setup, Want};
 
+#[cfg(all(test, feature = "harness"))]
+pub use self::{builtin::Builtin, vulkan::Vulkan};
+
 /// What a worker offers to the harness.
 pub trait Compiler {
     /// The protocol's version is filled in by [`serve`].

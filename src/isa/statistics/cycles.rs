@@ -155,10 +155,7 @@ impl Clock {
                     let free = &mut self.unit_free[usize::from(unit)];
                     *free = left.max(*free);
                 }
-                Leftover::Register(register, left) => {
-                    let register = usize::from(register);
-                    self.set_ready(register, left.max(self.register_ready[register]));
-                }
+                Leftover::Register(register, left) => self.set_ready(register.into(), left),
                 Leftover::Operation { counter, age, left } => {
                     let queue = &mut self.counters[usize::from(counter)];
                     match queue.get_mut(age.into()) {
@@ -195,11 +192,11 @@ impl Clock {
     }
 
     fn set_ready(&mut self, register: usize, time: i32) {
-        if let Some(ready) = self.register_ready.get_mut(register)
-            && std::mem::replace(ready, time) == 0
-        {
+        let Some(ready) = self.register_ready.get_mut(register) else { return };
+        if *ready == 0 {
             self.written.push(register as u16);
         }
+        *ready = time.max(*ready);
     }
 
     fn await_registers(&mut self, operand: Operand) {
