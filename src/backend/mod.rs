@@ -1,6 +1,7 @@
 //! The compiler under test: a pipeline and options in; binaries and their statistics out.
 
 mod allocate;
+mod check;
 mod copies;
 mod counters;
 mod error;
@@ -10,6 +11,10 @@ mod lower;
 mod mir;
 mod optimize;
 mod options;
+mod schedule;
+mod spill;
+#[cfg(test)]
+mod testing;
 
 pub use error::{Error, Result};
 pub use options::{OPTIONS, Options};

@@ -45,6 +45,10 @@ impl Demand {
         Demand { sgprs: self.sgprs.max(other.sgprs), vgprs: self.vgprs.max(other.vgprs) }
     }
 
+    pub fn min(self, other: Demand) -> Demand {
+        Demand { sgprs: self.sgprs.min(other.sgprs), vgprs: self.vgprs.min(other.vgprs) }
+    }
+
     pub fn fits(self, limit: Demand) -> bool {
         self.sgprs <= limit.sgprs && self.vgprs <= limit.vgprs
     }
