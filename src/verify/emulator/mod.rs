@@ -18,6 +18,7 @@ mod passes;
 mod pending;
 mod program;
 mod scalar;
+mod shortcuts;
 #[cfg(test)]
 mod tests;
 mod vector;
@@ -75,6 +76,7 @@ impl Program<'_> {
             lds: lds::Lds::new(abi.lds_bytes, waves.len()),
             exports: exports::Exports::default(),
             alu: Box::default(),
+            shortcuts: Box::default(),
             steps_left: step_limit,
         };
         while waves.iter().any(|wave| wave.state != State::Ended) {
@@ -98,6 +100,7 @@ struct Machine<'a> {
     lds: lds::Lds,
     exports: exports::Exports,
     alu: Box<vector::Alu>,
+    shortcuts: Box<shortcuts::Shortcuts>,
     steps_left: u64,
 }
 
@@ -126,8 +129,11 @@ impl Machine<'_> {
             wave.require_defined_exec()?;
         }
         wave.pending.check(instruction, wave.exec(), wave.size)?;
-        if !step.passes.is_empty() {
-            return self.alu.run(wave, instruction, &self.program.passes[step.passes.clone()]);
+        if let passes @ [pass, ..] = &self.program.passes[step.passes.clone()] {
+            return match step.shortcut {
+                Some(shortcut) if self.shortcuts.run(wave, op, shortcut, pass) => Ok(()),
+                _ => self.alu.run(wave, instruction, passes),
+            };
         }
         match op.format() {
             _ if op.is_cache_invalidate() => Ok(()),

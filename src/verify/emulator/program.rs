@@ -1,6 +1,7 @@
 //! Decodes a binary once, and checks what can be checked without running it.
 
 use super::passes::{self, Pass};
+use super::shortcuts::{self, Shortcut};
 use super::{Result, illegal, locate, unknown};
 use crate::isa::abi::{ABI_VERSION, Abi, Binary};
 use crate::isa::{self, DecodeError, Fields, Instruction, Operand, Reg};
@@ -26,6 +27,7 @@ pub(super) struct Step {
     pub target: usize,
     /// Where a VALU instruction's work is in [`Program::passes`], if it stays within each lane.
     pub passes: Range<usize>,
+    pub shortcut: Option<Shortcut>,
 }
 
 impl<'a> Program<'a> {
@@ -55,6 +57,7 @@ impl<'a> Program<'a> {
                 offset,
                 target: 0,
                 passes: first..program.passes.len(),
+                shortcut: shortcuts::find(&instruction, &program.passes[first..]),
             });
             offset += 4 * isa::size(&instruction) as u32;
         }

@@ -7,3 +7,5 @@ mod images;
 mod lanes;
 mod memory;
 mod strictness;
+
+pub use bench::Bench;
