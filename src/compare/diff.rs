@@ -48,12 +48,11 @@ pub struct Shader<'a> {
 }
 
 impl Shader<'_> {
+    /// An archive's pipeline is named `application/hash`, and the application is said already.
     pub fn pipeline(&self) -> String {
-        if self.row.name.is_empty() {
-            format!("{:016x}", self.row.pipeline_hash)
-        } else {
-            self.row.name.into()
-        }
+        let hash = format!("{:016x}", self.row.pipeline_hash);
+        let name = self.row.name;
+        if name.is_empty() || name.ends_with(&hash) { hash } else { name.into() }
     }
 
     pub fn executable(&self) -> String {

@@ -2,11 +2,12 @@
 
 /// One spelling for RADV's old and new names: `Vertex + Geometry Shader` is `vertex + geometry`.
 pub fn executable_name(name: &str) -> String {
+    let name = name.replace(char::is_whitespace, " ");
     let lower = name.to_lowercase();
     match lower.strip_suffix(" shader").or(lower.strip_suffix(" shaders")) {
         Some("gs copy") => "geometry copy".into(),
         Some(stages) => stages.into(),
-        None => name.into(),
+        None => name,
     }
 }
 

@@ -94,7 +94,8 @@ const KNOWN: &[(&str, Better, &[&str])] = {
 
 /// A name without what people and tools spell in different ways.
 pub(super) fn fold(name: &str) -> String {
-    name.chars().filter(|&c| !c.is_whitespace() && c != '_').flat_map(char::to_lowercase).collect()
+    let is_gap = |c: char| c.is_whitespace() || matches!(c, '_' | '-');
+    name.chars().filter(|&c| !is_gap(c)).flat_map(char::to_lowercase).collect()
 }
 
 impl Statistic {

@@ -38,6 +38,17 @@ fn applications_get_the_shortest_names_that_differ() {
 }
 
 #[test]
+fn a_shader_is_named_once() {
+    let side = results(
+        "VGPRs,Name",
+        "db/bloom.1.foz a FS: 1,bloom/000000000000000a\n db/post b CS: 1,blur",
+    );
+    let diff = diff(&side, &side);
+    let names = diff.pairs.iter().map(|&pair| diff.shader(pair).to_string());
+    assert_eq!(Vec::from_iter(names), ["bloom/000000000000000a:FS", "post/blur:CS"]);
+}
+
+#[test]
 fn old_and_new_radv_names_match() {
     let side = |names: [&str; 4]| {
         results("VGPRs", &String::from_iter(names.map(|name| format!("g 1 {name}: 8\n"))))
@@ -45,7 +56,7 @@ fn old_and_new_radv_names_match() {
     let before = side([
         "Vertex + Tessellation Control Shaders",
         "Tessellation Evaluation + Geometry Shader",
-        "GS Copy Shader",
+        "GS\u{a0}Copy Shader",
         "Fragment Shader",
     ]);
     let after = side([

@@ -180,7 +180,9 @@ impl Table {
         results: &mut Results,
         parts: &mut Vec<Part>,
     ) -> Result<()> {
-        let is_comment = lines.current().starts_with(b"#") && !looks_like_row(lines.current());
+        let line = lines.current();
+        let is_comment =
+            (line.starts_with(b"#") || line.starts_with(b"```")) && !looks_like_row(line);
         if is_comment || self.cells.iter().all(<[u8]>::is_empty) {
             return Ok(());
         }
@@ -214,6 +216,10 @@ impl Table {
             return self.part_of(run, lines, results, parts).map(drop);
         }
         let cell = shown(self.cells.get(self.hash_position));
+        ensure!(
+            !cell.trim().is_empty(),
+            "`Pipeline hash` is empty; if this is a row of totals or notes, remove it"
+        );
         self.read_hash().with_context(|| format!("`Pipeline hash` is `{cell}`"))
     }
 

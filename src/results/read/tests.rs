@@ -75,7 +75,8 @@ fn a_file_from_a_spreadsheet_or_from_windows_is_the_same() {
         CLEAN.replace('\n', "\n,,,,,,,\n\n"),
         CLEAN.replace('\n', ",,\n"),
         format!("Results of Monday,,\n\n{CLEAN}"),
-        format!("{}\n{rows}", header.to_uppercase()),
+        format!("{}\n{rows}", header.to_uppercase().replace(' ', "-")),
+        format!("```csv\n{CLEAN}```\n"),
         each_line(|cells| format!("\"{}\"", cells.join("\",\""))),
         each_line(|cells| Vec::from_iter(cells.into_iter().rev()).join(",")),
     ];
@@ -116,6 +117,7 @@ fn lost_information_is_named_with_its_file_and_line() {
             "a.csv:1: the columns `Instrs` and `Instructions` are the same",
         ),
         (format!("{header}\n"), "a.csv:1: the file has a header and no rows"),
+        (format!("{CLEAN}Total,,,,,,56,12887\n"), "a.csv:4: `Pipeline hash` is empty"),
         (rows.into(), "a.csv:1: a row of results with no header"),
         ("\n".into(), "a.csv:1: the file is empty"),
         ("hello\n".into(), "a.csv: not a results file"),
