@@ -15,6 +15,7 @@ mod schedule;
 mod spill;
 #[cfg(test)]
 mod testing;
+mod spirv;
 
 pub use error::{Error, Result};
 pub use options::{OPTIONS, Options};

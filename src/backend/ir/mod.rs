@@ -8,6 +8,7 @@
 mod builder;
 mod carry;
 mod divergence;
+mod dwords;
 mod ops;
 mod print;
 mod rewrite;

@@ -303,7 +303,7 @@ pub enum Space {
     PushConstant,
     /// [`Shader::constant_data`](super::Shader).
     ConstantData,
-    /// One of [`Shader::arrays`](super::Shader), a dword at a time. The offsets are in dwords.
+    /// One of [`Shader::arrays`](super::Shader). The offset argument counts elements.
     /// Gone after the early optimizations.
     Array(u16),
 }

@@ -1,6 +1,6 @@
 //! A function, with what its entry point declares about it.
 
-use super::Function;
+use super::{Function, Type};
 use crate::isa::abi::FloatMode;
 use crate::pipeline::StageKind;
 
@@ -16,6 +16,8 @@ pub struct Shader {
     pub constant_data: Vec<u8>,
     pub arrays: Vec<LocalArray>,
     pub floats: FloatRules,
+    /// Accesses outside of a buffer are allowed, and must not disturb those inside it.
+    pub robust_buffers: bool,
     /// A fragment shader uses something that makes it run once for each sample.
     pub per_sample: bool,
     pub tessellation: Tessellation,
@@ -34,6 +36,7 @@ impl Shader {
             constant_data: Vec::new(),
             arrays: Vec::new(),
             floats: FloatRules::default(),
+            robust_buffers: false,
             per_sample: false,
             tessellation: Tessellation::default(),
             geometry: Geometry::default(),
@@ -41,11 +44,12 @@ impl Shader {
     }
 }
 
-/// One dword of each element of an array in the source.
+/// One scalar of each element of an array in the source.
 #[derive(Clone, Copy, Debug)]
 pub struct LocalArray {
+    pub ty: Type,
     pub length: u32,
-    /// The first of the arrays that hold the other dwords of the same elements.
+    /// The first of the arrays that hold the other scalars of the same elements.
     pub group: u16,
 }
 

@@ -13,7 +13,7 @@ mod tests;
 
 pub use range::max_value;
 
-use crate::backend::ir::{Alu, Builder, Op, Type, Value};
+use crate::backend::ir::{Alu, Builder, Image, ImageKind, Lod, Op, Type, Value};
 
 /// A simpler value that equals this instruction's, if there is one.
 pub fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
@@ -26,6 +26,13 @@ pub fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Val
             Some(b.extract(args[0], index.min(b[args[0]].ty.dwords() - 1)))
         }
         Op::Demote if b.as_const(args[0]) == Some(0) => Some(b.undef(ty)),
+        Op::Output(_) | Op::Store(_) if b.is_undef(args[args.len() - 1]) => Some(b.undef(ty)),
+        Op::NonUniform => b.as_const(args[0]).map(|_| args[0]),
+        Op::Image(image) if image.lod == Lod::Explicit && image.kind != ImageKind::QuerySize => {
+            let (&level, rest) = args.split_last()?;
+            let at_first_level = Op::Image(Image { lod: Lod::Zero, ..image });
+            (b.as_const(level) == Some(0)).then(|| b.emit(at_first_level, ty, rest))
+        }
         Op::Ballot if b.as_const(args[0]) == Some(0) => Some(b.constant(ty, 0)),
         Op::Derivative { .. } if b.as_const(args[0]).is_some() => Some(b.constant(ty, 0)),
         Op::ReadFirstLane | Op::Shuffle | Op::QuadSwizzle(_) => {

@@ -1,0 +1,305 @@
+//! Pointers exist only while reading: each is a description of a place, of one of a few kinds.
+
+use ::spirv::{Decoration, StorageClass};
+use smallvec::{SmallVec, smallvec};
+
+use super::cells::CellPointer;
+use super::instruction::Instruction;
+use super::interface::PortPointer;
+use super::items::{Item, Scalars, expected, mismatch};
+use super::memory::Memory;
+use super::resources::Handle;
+use super::types::{Kind, TypeId};
+use super::{Id, Reader};
+use crate::backend::ir::{Alu, Value};
+use crate::backend::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub pointee: TypeId,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// In a function's variable, or a private one.
+    Cells(CellPointer),
+    /// In an input or an output.
+    Ports(PortPointer),
+    Memory(Memory),
+    /// An image, a sampler, or an array of those or of buffers.
+    Descriptors(Handle),
+    /// By the offset of its `OpImageTexelPointer`.
+    Texel(usize),
+}
+
+/// A run-time index into something that has no addresses, and so takes a chain of selections.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    index: Value,
+    count: u32,
+    stride: u32,
+    outer: Option<u32>,
+}
+
+/// A position in a list of scalars: a constant, plus the choices that end with this one.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub first: u32,
+    choice: Option<u32>,
+}
+
+impl Position {
+    pub fn new(first: usize) -> Self {
+        Self { first: first as u32, choice: None }
+    }
+
+    pub fn known(self) -> Option<usize> {
+        self.choice.is_none().then_some(self.first as usize)
+    }
+}
+
+impl Reader<'_> {
+    pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
+        match self.item(id) {
+            Item::Pointer(_, index) => Ok(self.pointers[index as usize]),
+            Item::Global(offset) => {
+                self.global_variable(Instruction::at(self.words, offset as usize)?)
+            }
+            Item::Value(ty, _) => {
+                let (pointee, address) = (self.pointee(ty)?, self.value(id)?);
+                let memory = Memory::at_address(address, self.ir.u32(0));
+                Ok(Pointer { pointee, place: Place::Memory(memory) })
+            }
+            _ => Err(expected(id, "a pointer")),
+        }
+    }
+
+    pub fn pointee(&self, pointer: TypeId) -> Result<TypeId> {
+        match self.types[pointer].kind {
+            Kind::Pointer(_, pointee) => self.ty(pointee),
+            _ => Err(mismatch()),
+        }
+    }
+
+    pub fn bind_pointer(&mut self, inst: Instruction, pointer: Pointer) -> Result<()> {
+        self.pointers.push(pointer);
+        self.define(inst[1], Item::Pointer(self.ty(inst[0])?, self.pointers.len() as u32 - 1))
+    }
+
+    /// Gives a global variable its place, when it is first used.
+    fn global_variable(&mut self, inst: Instruction) -> Result<Pointer> {
+        let pointee = self.pointee(self.ty(inst[0])?)?;
+        let class = StorageClass::from_u32(inst[2]).ok_or_else(mismatch)?;
+        let place = match class {
+            StorageClass::Private => Place::Cells(self.declare_cells(pointee, false)?),
+            StorageClass::Input | StorageClass::Output => {
+                Place::Ports(self.declare_ports(inst[1], pointee, class == StorageClass::Output)?)
+            }
+            StorageClass::Workgroup => Place::Memory(self.declare_shared(inst, pointee)?),
+            StorageClass::PushConstant => Place::Memory(Memory::push_constants(self.ir.u32(0))),
+            StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
+                let handle = self.declare_resource(inst[1], pointee, class)?;
+                self.place_of_descriptor(handle, pointee)
+            }
+            _ => return Err(Error::unsupported(format!("the storage class {class:?}"))),
+        };
+        let pointer = Pointer { pointee, place };
+        self.bind_pointer(inst, pointer)?;
+        if matches!(class, StorageClass::Private | StorageClass::Output) {
+            self.initialize(pointer, inst[3])?;
+        }
+        Ok(pointer)
+    }
+
+    pub fn local_variable(&mut self, inst: Instruction) -> Result<()> {
+        let pointee = self.pointee(self.ty(inst[0])?)?;
+        let pointer = Pointer { pointee, place: Place::Cells(self.declare_cells(pointee, true)?) };
+        self.bind_pointer(inst, pointer)?;
+        self.initialize(pointer, inst[3])
+    }
+
+    fn initialize(&mut self, pointer: Pointer, initializer: Id) -> Result<()> {
+        match self.item(initializer) {
+            Item::Value(..) => {
+                let values = self.values(initializer)?;
+                self.store_through(pointer, &values)
+            }
+            _ if initializer == 0 => Ok(()),
+            _ => Err(Error::unsupported("variable pointers")),
+        }
+    }
+
+    /// Makes `id` another name for a value or a pointer.
+    pub fn copy(&mut self, id: Id, source: Id) -> Result<()> {
+        if let Item::Global(_) = self.item(source) {
+            self.pointer(source)?;
+        }
+        self.type_of(source)?;
+        self.define(id, self.item(source))?;
+        if self.is_non_uniform(source) && !self.is_non_uniform(id) {
+            self.decorations.add(id, None, Decoration::NonUniform, 0)?;
+        }
+        Ok(())
+    }
+
+    pub fn access_chain(&mut self, inst: Instruction, has_element: bool) -> Result<()> {
+        let mut pointer = self.pointer(inst[2])?;
+        if has_element {
+            let stride = self.types[self.type_of(inst[2])?].stride;
+            pointer = self.step_to_element(pointer, inst[3], stride)?;
+        }
+        for &id in inst.from(3 + usize::from(has_element)) {
+            if let (Place::Memory(memory), Kind::Array(element, _)) =
+                (pointer.place, self.types[pointer.pointee].kind)
+                && memory.is_addressed()
+                && self.scalar_of(id)?.bits == 64
+            {
+                let stride = self.types[pointer.pointee].stride;
+                pointer =
+                    self.step_to_element(Pointer { pointee: element, ..pointer }, id, stride)?;
+                continue;
+            }
+            let mut index = self.index(id)?;
+            if matches!(pointer.place, Place::Descriptors(_))
+                && [id, inst[1]].iter().any(|&id| self.is_non_uniform(id))
+            {
+                index = self.mark_non_uniform(index);
+            }
+            pointer = self.step(pointer, index)?;
+        }
+        self.bind_pointer(inst, pointer)
+    }
+
+    /// The pointer to a part of a composite.
+    pub fn step(&mut self, pointer: Pointer, index: Value) -> Result<Pointer> {
+        let ty = pointer.pointee;
+        let pointee = match self.types[ty].kind {
+            Kind::Vector(part, _) | Kind::Matrix(part, _) | Kind::Array(part, _) => part,
+            _ => {
+                let member = self.ir.as_const(index).ok_or_else(mismatch)?;
+                self.types.part(ty, member as u32)?.0
+            }
+        };
+        let place = match pointer.place {
+            Place::Cells(cells) => Place::Cells(self.step_in_cells(cells, ty, index)),
+            Place::Ports(ports) => Place::Ports(self.step_in_ports(ports, ty, index)?),
+            Place::Memory(memory) => Place::Memory(self.step_in_memory(memory, ty, index)?),
+            Place::Descriptors(handle) => {
+                let handle = self.step_in_descriptors(handle, ty, index)?;
+                self.place_of_descriptor(handle, pointee)
+            }
+            Place::Texel(_) => return Err(mismatch()),
+        };
+        Ok(Pointer { pointee, place })
+    }
+
+    /// Moves on by `index` times `stride`. An index that is out of range stays within `count`.
+    pub fn advance(
+        &mut self,
+        position: Position,
+        index: Value,
+        count: u32,
+        stride: u32,
+    ) -> Position {
+        if let Some(index) = self.ir.as_const(index) {
+            let index = (index as u32).min(count.saturating_sub(1));
+            return Position { first: position.first + index * stride, ..position };
+        }
+        self.choices.push(Choice { index, count, stride, outer: position.choice });
+        Position { choice: Some(self.choices.len() as u32 - 1), ..position }
+    }
+
+    /// Each position that this one may be, with the condition under which it is.
+    pub fn alternatives(&mut self, position: Position) -> Result<SmallVec<[(Value, usize); 4]>> {
+        let Some(choice) = position.choice else {
+            return Ok(smallvec![(self.ir.bool(true), position.first as usize)]);
+        };
+        let Choice { index, count, stride, outer } = self.choices[choice as usize];
+        let index = self.ir.carry_out(index);
+        let mut found = SmallVec::new();
+        for (is_outer, first) in self.alternatives(Position { choice: outer, ..position })? {
+            self.spend(count)?;
+            for element in 0..count.max(1) {
+                let is_inner = self.op_with(Alu::IEq, index, element.into());
+                found.push((
+                    self.op(Alu::And, [is_outer, is_inner]),
+                    first + (element * stride) as usize,
+                ));
+            }
+        }
+        Ok(found)
+    }
+
+    /// What `read` gives at the position.
+    pub fn choose(
+        &mut self,
+        position: Position,
+        mut read: impl FnMut(&mut Self, usize) -> Result<Scalars>,
+    ) -> Result<Scalars> {
+        if let Some(first) = position.known() {
+            return read(self, first);
+        }
+        let alternatives = self.alternatives(position)?;
+        let mut chosen = read(self, alternatives[0].1)?;
+        for &(condition, first) in &alternatives[1..] {
+            self.spend(chosen.len() as u32)?;
+            for (chosen, value) in chosen.iter_mut().zip(read(self, first)?) {
+                *chosen = self.op(Alu::Select, [condition, value, *chosen]);
+            }
+        }
+        Ok(chosen)
+    }
+
+    pub fn load(&mut self, inst: Instruction) -> Result<()> {
+        let pointer = self.pointer(inst[2])?.accessed_with(inst.from(3));
+        let values = self.load_through(pointer)?;
+        self.result(inst, &values)
+    }
+
+    pub fn store(&mut self, inst: Instruction) -> Result<()> {
+        let pointer = self.pointer(inst[0])?.accessed_with(inst.from(2));
+        let values = self.values(inst[1])?;
+        self.store_through(pointer, &values)
+    }
+
+    pub fn copy_memory(&mut self, inst: Instruction) -> Result<()> {
+        let (target, source) = (self.pointer(inst[0])?, self.pointer(inst[1])?);
+        let values = self.load_through(source)?;
+        self.store_through(target.accessed_with(inst.from(2)), &values)
+    }
+
+    pub fn load_through(&mut self, pointer: Pointer) -> Result<Scalars> {
+        let ty = pointer.pointee;
+        self.spend(self.types[ty].scalars)?;
+        match pointer.place {
+            Place::Cells(cells) => self.load_cells(cells, ty),
+            Place::Ports(ports) => self.load_ports(ports, ty),
+            Place::Memory(memory) => self.load_memory(memory, ty),
+            Place::Descriptors(handle) => self.load_handles(handle, ty),
+            Place::Texel(_) => Err(mismatch()),
+        }
+    }
+
+    pub fn store_through(&mut self, pointer: Pointer, values: &[Value]) -> Result<()> {
+        let ty = pointer.pointee;
+        if !self.fits(ty, values) {
+            return Err(mismatch());
+        }
+        match pointer.place {
+            Place::Cells(cells) => self.store_cells(cells, ty, values),
+            Place::Ports(ports) => self.store_ports(ports, ty, values),
+            Place::Memory(memory) => self.store_memory(memory, ty, values),
+            Place::Descriptors(_) | Place::Texel(_) => Err(mismatch()),
+        }
+    }
+}
+
+impl Pointer {
+    fn accessed_with(mut self, memory_operands: &[u32]) -> Self {
+        if let Place::Memory(memory) = &mut self.place {
+            memory.apply_operands(memory_operands);
+        }
+        self
+    }
+}

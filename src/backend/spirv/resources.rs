@@ -1,0 +1,209 @@
+//! Variables that descriptors stand behind, and which of them the shader writes.
+
+use ::spirv::{Decoration, StorageClass};
+
+use super::decorations::Qualifiers;
+use super::instruction::Instruction;
+use super::items::{Scalars, mismatch};
+use super::memory::Memory;
+use super::pointers::Place;
+use super::types::{Kind, TypeId};
+use super::{Id, Reader};
+use crate::backend::ir::{DescriptorPart, Function, Op, Type, Value};
+use crate::backend::{Error, Result};
+
+const MAX_SETS: u32 = 32;
+
+/// One descriptor. As a value, it is these two scalars.
+#[derive(Clone, Copy)]
+pub struct Handle {
+    resource: u32,
+    index: Value,
+}
+
+#[derive(Clone, Copy)]
+struct Resource {
+    set: u8,
+    binding: u32,
+    qualifiers: Qualifiers,
+    is_aliased: bool,
+    is_written: bool,
+}
+
+#[derive(Default)]
+pub struct Resources {
+    list: Vec<Resource>,
+    /// Loads that would be read-only if nothing wrote their resource; `None` is any address.
+    reads: Vec<(Value, Option<u32>)>,
+    writes_addresses: bool,
+}
+
+impl Resources {
+    pub fn qualifiers(&self, handle: Handle) -> Qualifiers {
+        self.list[handle.resource as usize].qualifiers
+    }
+
+    pub fn note_read(&mut self, load: Value, handle: Option<Handle>) {
+        self.reads.push((load, handle.map(|handle| handle.resource)));
+    }
+
+    pub fn note_write(&mut self, handle: Option<Handle>) {
+        match handle {
+            Some(handle) => self.list[handle.resource as usize].is_written = true,
+            None => self.writes_addresses = true,
+        }
+    }
+
+    /// Different bindings are different memory, unless they are declared to be aliased.
+    pub fn mark_read_only(&self, function: &mut Function) {
+        let written = self.list.iter().filter(|resource| resource.is_written);
+        let mut bindings: Vec<_> =
+            written.map(|resource| (resource.set, resource.binding)).collect();
+        bindings.sort_unstable();
+        for &(load, resource) in self.reads.iter().filter(|_| !self.writes_addresses) {
+            let may_change = match resource.map(|index| self.list[index as usize]) {
+                Some(Resource { set, binding, is_aliased: false, .. }) => {
+                    bindings.binary_search(&(set, binding)).is_ok()
+                }
+                _ => !bindings.is_empty(),
+            };
+            let mut op = function[load].op;
+            match &mut op {
+                Op::Load(access) => access.read_only = !may_change,
+                Op::Image(image) => image.read_only = !may_change,
+                _ => {}
+            }
+            function.set_op(load, op);
+        }
+    }
+}
+
+impl Reader<'_> {
+    pub fn declare_resource(
+        &mut self,
+        id: Id,
+        mut ty: TypeId,
+        class: StorageClass,
+    ) -> Result<Handle> {
+        while let Kind::Array(element, _) = self.types[ty].kind {
+            ty = element;
+        }
+        let is_opaque =
+            matches!(self.types[ty].kind, Kind::Image(_) | Kind::Sampler | Kind::SampledImage(_));
+        if is_opaque != (class == StorageClass::UniformConstant) {
+            return Err(Error::invalid(format!(
+                "%{id} is neither a block nor an image or sampler"
+            )));
+        }
+        let set = self.decorations.get(id, Decoration::DescriptorSet).unwrap_or(0);
+        if set >= MAX_SETS {
+            return Err(Error::invalid(format!(
+                "%{id} is in set {set}, past the last of {MAX_SETS}"
+            )));
+        }
+        let mut qualifiers = self.decorations.traits(id).memory;
+        qualifiers.non_writable |=
+            class == StorageClass::Uniform && !self.types[ty].is_buffer_block;
+        self.resources.list.push(Resource {
+            set: set as u8,
+            binding: self.decorations.get(id, Decoration::Binding).unwrap_or(0),
+            qualifiers,
+            is_aliased: self.decorations.has(id, Decoration::Aliased),
+            is_written: false,
+        });
+        Ok(Handle { resource: self.resources.list.len() as u32 - 1, index: self.ir.u32(0) })
+    }
+
+    pub fn place_of_descriptor(&mut self, handle: Handle, ty: TypeId) -> Place {
+        match self.types[ty].kind {
+            Kind::Struct(..) => {
+                let qualifiers = self.resources.qualifiers(handle);
+                Place::Memory(Memory::in_buffer(handle, qualifiers, self.ir.u32(0)))
+            }
+            _ => Place::Descriptors(handle),
+        }
+    }
+
+    pub fn step_in_descriptors(
+        &mut self,
+        handle: Handle,
+        ty: TypeId,
+        index: Value,
+    ) -> Result<Handle> {
+        let Kind::Array(_, length) = self.types[ty].kind else { return Err(mismatch()) };
+        let is_marked = [handle.index, index].iter().any(|&x| self.ir[x].op == Op::NonUniform);
+        let index = self.nested_index(handle.index, length, index);
+        Ok(Handle { index: if is_marked { self.mark_non_uniform(index) } else { index }, ..handle })
+    }
+
+    pub fn is_non_uniform(&self, id: Id) -> bool {
+        self.decorations.has(id, Decoration::NonUniform)
+    }
+
+    pub fn mark_non_uniform(&mut self, index: Value) -> Value {
+        match self.ir[index].op {
+            Op::Const(_) | Op::NonUniform => index,
+            _ => self.ir.emit(Op::NonUniform, Type::B32, &[index]),
+        }
+    }
+
+    pub fn load_handles(&mut self, handle: Handle, ty: TypeId) -> Result<Scalars> {
+        let info = self.types[ty];
+        if let Kind::Array(element, length) = info.kind {
+            let mut values = Scalars::new();
+            for index in (0..length).take(info.scalars as usize) {
+                let index = self.ir.u32(index);
+                let handle = self.step_in_descriptors(handle, ty, index)?;
+                values.extend(self.load_handles(handle, element)?);
+            }
+            return Ok(values);
+        }
+        let scalars = [self.ir.u32(handle.resource), self.ir.carry_out(handle.index)];
+        Ok(scalars.into_iter().cycle().take(info.scalars as usize).collect())
+    }
+
+    /// The scalars of an image, a sampler or both, with the id's decoration applied.
+    fn handle_scalars(&mut self, id: Id) -> Result<Scalars> {
+        let mut scalars = self.at_least(id, 2)?;
+        for (position, scalar) in scalars.iter_mut().enumerate() {
+            *scalar = self.checked(*scalar, Type::B32);
+            if position % 2 == 1 && self.is_non_uniform(id) {
+                *scalar = self.mark_non_uniform(*scalar);
+            }
+        }
+        Ok(scalars)
+    }
+
+    /// The handle of an image, and that of its sampler; without one, the image's again.
+    pub fn handles(&mut self, id: Id) -> Result<[Handle; 2]> {
+        let scalars = self.handle_scalars(id)?;
+        let handle = |first: usize| match self.ir.as_const(scalars[first]) {
+            Some(resource) if resource < self.resources.list.len() as u64 => {
+                Ok(Handle { resource: resource as u32, index: scalars[first + 1] })
+            }
+            _ => Err(Error::unsupported("a choice between bindings at run time")),
+        };
+        Ok([handle(0)?, handle(scalars.len() - 2)?])
+    }
+
+    /// `OpSampledImage` and `OpImage`.
+    pub fn regroup_handles(&mut self, inst: Instruction) -> Result<()> {
+        let mut scalars = self.handle_scalars(inst[2])?;
+        scalars.truncate(2);
+        if inst.op == ::spirv::Op::SampledImage {
+            scalars.extend(self.handle_scalars(inst[3])?);
+        }
+        self.result(inst, &scalars)
+    }
+
+    pub fn descriptor(&mut self, handle: Handle, part: DescriptorPart) -> Value {
+        let Resource { set, binding, .. } = self.resources.list[handle.resource as usize];
+        let dwords =
+            if matches!(part, DescriptorPart::Image | DescriptorPart::Fmask) { 8 } else { 4 };
+        let mut index = self.ir.carry_out(handle.index);
+        if self.ir[handle.index].op == Op::NonUniform {
+            index = self.mark_non_uniform(index);
+        }
+        self.ir.emit(Op::Descriptor { set, binding, part }, Type::Tuple(dwords), &[index])
+    }
+}
