@@ -12,6 +12,8 @@ mod file;
 mod moves;
 mod plan;
 mod pressure;
+#[cfg(test)]
+mod tests;
 mod wishes;
 
 pub use pressure::live_vgprs;

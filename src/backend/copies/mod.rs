@@ -3,6 +3,8 @@
 mod emit;
 mod parallel;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 pub use slots::MAX_SCRATCH_OFFSET;
 

@@ -11,6 +11,8 @@ mod loads;
 mod pressure;
 mod queue;
 mod stalls;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 

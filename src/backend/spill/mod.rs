@@ -8,6 +8,8 @@
 mod distances;
 mod entry;
 mod slots;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use super::Options;

@@ -84,6 +84,10 @@ impl Generator {
                 8 => self.copy(),
                 9..11 => self.access_array(),
                 11 => self.select(),
+                12 => {
+                    let value = self.pick(|class| class.bank == Bank::Vgpr);
+                    self.builder.store(value.as_slice());
+                }
                 _ => self.compute(),
             }
         }
