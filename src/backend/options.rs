@@ -20,7 +20,11 @@ pub enum PhiAffinity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ForcedPath {
     None,
+    /// No register beyond the demand. The others imply it.
+    Tight,
+    /// Each result pushes values out of the lowest registers.
     Evict,
+    /// The whole bank is repacked whenever there is no gap.
     Compact,
 }
 
@@ -110,9 +114,9 @@ options! {
             "none" => PhiAffinity::None),
         "Which operands of a phi prefer its register";
     "ra.force" forced_path: ForcedPath = "none",
-        one_of!("none" => ForcedPath::None, "evict" => ForcedPath::Evict,
-            "compact" => ForcedPath::Compact),
-        "Leave no register to spare, and make room by moving a few values or by repacking all";
+        one_of!("none" => ForcedPath::None, "tight" => ForcedPath::Tight,
+            "evict" => ForcedPath::Evict, "compact" => ForcedPath::Compact),
+        "Leave no register to spare; also move values for every result; or repack all to make room";
     "ra.max-vgprs" max_vgprs: u16 = "256", between!(24, 256),
         "Spill until this many VGPRs are enough";
     "ra.max-sgprs" max_sgprs: u16 = "106", between!(40, 106),

@@ -7,13 +7,12 @@ use super::plan::{Candidate, Phase, Plan, Request, Search};
 use super::wishes::Wishes;
 use crate::backend::liveness::{is_early, is_written};
 use crate::backend::mir::{Constraint, Def, Opcode, Operand, Place, Pseudo, Temp};
+use crate::backend::options::ForcedPath;
 use crate::isa::{Op, Reg};
 
 pub struct Chooser<'a> {
     pub search: Search<'a>,
     pub wishes: &'a Wishes,
-    /// Whether to give up rather than move values out of a result's way.
-    pub never_evict: bool,
 }
 
 /// Whether an operand cannot be read where its value is.
@@ -134,7 +133,14 @@ impl Chooser<'_> {
 
     fn place_result(&self, plan: &mut Plan, def: &Def) -> Option<Place> {
         let request = self.request(def);
-        if self.search.instr.opcode == Opcode::Pseudo(Pseudo::Collect) {
+        if self.search.forced == ForcedPath::Evict {
+            let lowest = self
+                .search
+                .file
+                .places(request.shape)
+                .find(|&place| !plan.is_pinned(request.shape.at(place), request.phase))?;
+            return self.search.seize(plan, lowest, request).map(|()| lowest);
+        } else if self.search.instr.opcode == Opcode::Pseudo(Pseudo::Collect) {
             return self.place_tuple(plan, def, request);
         }
         let free = self
@@ -142,7 +148,7 @@ impl Chooser<'_> {
             .or_else(|| self.if_free(plan, def, self.wishes.wish(def.temp)?))
             .or_else(|| self.preferred_operand(plan, def, request))
             .or_else(|| self.free_place(plan, def, request));
-        if free.is_some() || self.never_evict {
+        if free.is_some() || self.search.forced == ForcedPath::Compact {
             return free;
         }
         self.search.find_room(plan, request, 0)
@@ -238,7 +244,7 @@ impl Chooser<'_> {
             return Some(place);
         }
         let free = self.free_place(plan, def, request);
-        if best.is_none() && free.is_some() || self.never_evict {
+        if best.is_none() && free.is_some() || self.search.forced == ForcedPath::Compact {
             return free;
         }
         match free {

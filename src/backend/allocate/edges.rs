@@ -120,16 +120,15 @@ impl Allocator<'_> {
             return None;
         }
         let instr = &program.blocks[block].instrs[phi];
-        let file = &self.files[bank as usize];
-        let search = Search { file, places: &self.places, classes: &self.classes, instr };
+        let (file, forced) = (&self.files[bank as usize], self.options.forced_path);
+        let search = Search { file, places: &self.places, classes: &self.classes, instr, forced };
         search.begin(&mut self.plan);
         let edges = instr.operands.iter().zip(program.blocks[block].preds(bank));
         let arrived =
             edges.filter(|(_, pred)| pred.index() < block).filter_map(|(operand, pred)| {
                 Some((operand.temp()?, operand.place, program.blocks[pred.index()].weight))
             });
-        Chooser { search, wishes: &self.wishes, never_evict: false }
-            .operands_place(&self.plan, arrived)
+        Chooser { search, wishes: &self.wishes }.operands_place(&self.plan, arrived)
     }
 
     /// Notes where the successors find their values.

@@ -201,12 +201,9 @@ impl Allocator<'_> {
 
     #[inline]
     fn make_plan(&mut self, instr: &Instr, bank: Bank) {
-        let file = &self.files[bank as usize];
-        let chooser = Chooser {
-            search: Search { file, places: &self.places, classes: &self.classes, instr },
-            wishes: &self.wishes,
-            never_evict: self.options.forced_path == ForcedPath::Compact,
-        };
+        let (file, forced) = (&self.files[bank as usize], self.options.forced_path);
+        let search = Search { file, places: &self.places, classes: &self.classes, instr, forced };
+        let chooser = Chooser { search, wishes: &self.wishes };
         if chooser.choose(&mut self.plan).is_none() {
             self.counters.compactions += 1;
             self.counters.discarded_plans += 1;

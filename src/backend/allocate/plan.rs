@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::file::{File, Halves, Shape, Span};
 use crate::backend::mir::{Class, Instr, Place, Temp};
+use crate::backend::options::ForcedPath;
 
 /// How many of the most promising places are worked out in full: for a result, and for a value
 /// that it displaces.
@@ -106,6 +107,10 @@ impl Plan {
         self.pinned.push((span, phase));
     }
 
+    pub fn is_pinned(&self, span: Span, phase: Phase) -> bool {
+        self.pinned.iter().any(|&(pinned, when)| pinned.overlaps(span) && when.meets(phase))
+    }
+
     pub fn destination(&self, temp: Temp) -> Option<Place> {
         self.moves.iter().find(|(moved, _)| *moved == temp).map(|&(_, place)| place)
     }
@@ -119,6 +124,7 @@ pub struct Search<'a> {
     pub places: &'a [Place],
     pub classes: &'a [Class],
     pub instr: &'a Instr,
+    pub forced: ForcedPath,
 }
 
 impl Search<'_> {
@@ -167,7 +173,7 @@ impl Search<'_> {
         span: Span,
         phase: Phase,
     ) -> Option<SmallVec<[(Temp, Request); 8]>> {
-        if plan.pinned.iter().any(|&(pinned, when)| pinned.overlaps(span) && when.meets(phase)) {
+        if plan.is_pinned(span, phase) {
             return None;
         }
         let staying = self.file.owners_in(span).filter(|&temp| plan.destination(temp).is_none());
@@ -202,6 +208,10 @@ impl Search<'_> {
         let pins = plan.pinned.len();
         plan.pin(span, request.phase);
         occupants.sort_by_key(|(_, request)| std::cmp::Reverse(request.rank()));
+        if self.forced == ForcedPath::Evict {
+            // The worst order, in which large values push small ones aside again.
+            occupants.reverse();
+        }
         for (temp, request) in occupants {
             let place = self.find_room(plan, request, depth + 1)?;
             self.set_down(plan, temp, place);

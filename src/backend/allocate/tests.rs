@@ -5,12 +5,13 @@ use crate::isa::{self, Op, Reg};
 
 const DWORD: Class = Class::vgprs(1);
 const IN_ORDER: &str = "opt.schedule=off";
-const NO_SPARE: &str = "opt.schedule=off ra.force=evict";
+const NO_SPARE: &str = "opt.schedule=off ra.force=tight";
 
 /// The values that a copy of the allocator's own moves, each with its old and new register.
 fn moves(instr: &Instr) -> Vec<(Temp, Reg, Reg)> {
     let pairs = instr.defs.iter().zip(&instr.operands);
-    let moves = pairs.filter(|(def, source)| instr.is_parallel_copy() && source.temp() == Some(def.temp));
+    let moves =
+        pairs.filter(|(def, source)| instr.is_parallel_copy() && source.temp() == Some(def.temp));
     moves.map(|(def, source)| (def.temp, source.place.reg(), def.place.reg())).collect()
 }
 
@@ -74,14 +75,23 @@ fn a_value_that_is_displaced_twice_is_copied_once() {
 }
 
 #[test]
-fn no_instruction_gets_a_second_copy() {
+fn no_value_moves_twice_for_one_instruction() {
     let mut displaced_twice = 0;
     for seed in 0..40 {
-        let allocated = allocate(random::program(seed), NO_SPARE);
+        let allocated = allocate(random::program(seed), "ra.force=evict");
         displaced_twice += allocated.counters.displaced_twice;
         for pair in allocated.program.blocks.iter().flat_map(|block| block.instrs.windows(2)) {
-            let only_moves = !pair[0].defs.is_empty() && moves(&pair[0]).len() == pair[0].operands.len();
-            assert!(!(only_moves && pair[0].is_parallel_copy() && pair[1].is_parallel_copy()), "seed {seed}");
+            // A tied result may need a duplicate of a value that also moves.
+            let is_duplicate = |to: Reg| {
+                pair[1]
+                    .defs
+                    .iter()
+                    .any(|def| def.constraint == Constraint::Tied(0) && def.place.reg() == to)
+            };
+            let mut moved = moves(&pair[0]);
+            moved.retain(|&(_, _, to)| !is_duplicate(to));
+            moved.sort();
+            assert!(moved.windows(2).all(|two| two[0].0 != two[1].0), "seed {seed}: {moved:?}");
         }
     }
     assert!(displaced_twice > 0);
@@ -124,7 +134,9 @@ fn an_array_moves_whole_and_from_its_base() {
     assert_eq!(all_moves(&allocated), [(array, Reg::vgpr(1), Reg::vgpr(2))]);
 
     let mut code = Vec::new();
-    let reads = allocated.instrs().filter(|instr| matches!(instr.opcode, Opcode::Pseudo(Pseudo::ArrayRead(_))));
+    let reads = allocated
+        .instrs()
+        .filter(|instr| matches!(instr.opcode, Opcode::Pseudo(Pseudo::ArrayRead(_))));
     reads.for_each(|read| _ = copies::lower(read, &allocated.program, &mut code));
     let elements: Vec<_> = code.iter().map(|read| read.operands[0]).collect();
     assert_eq!(elements, [3, 4].map(|index| isa::Operand::Reg(Reg::vgpr(index), 1)));

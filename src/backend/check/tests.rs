@@ -8,8 +8,8 @@ fn random_programs_keep_their_values_under_every_option() {
     let seeds = std::env::var("SHADERDIFF_SEEDS").map_or(120, |count| count.parse().unwrap());
     let mut seen = std::collections::BTreeMap::new();
     for seed in 0..seeds {
-        let affinity = ["killed", "all", "none", "killed"][seed as usize % 4];
-        let path = ["none", "evict", "compact"][seed as usize % 3];
+        let affinity = ["killed", "all", "none"][seed as usize % 3];
+        let path = ["none", "tight", "evict", "compact"][seed as usize % 4];
         for limits in ["", TIGHT] {
             let settings = format!("ra.phi-affinity={affinity} ra.force={path} {limits}");
             println!("seed {seed} with {settings}");

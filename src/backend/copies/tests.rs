@@ -20,16 +20,24 @@ fn shuffle(class: Class, first: Reg, sources: &[usize]) -> Vec<Op> {
         let halves = program.class(def.temp).halves;
         Operand { place: def.place, any_half: true, ..Operand::new(Source::Temp(def.temp), halves) }
     };
-    let end = Instr::pseudo(Pseudo::End, &[], &Vec::from_iter(new.iter().chain(old.last()).map(read)));
+    let end =
+        Instr::pseudo(Pseudo::End, &[], &Vec::from_iter(new.iter().chain(old.last()).map(read)));
     new.push(spare);
-    let copy = Instr::pseudo(Pseudo::Copy, &new, &Vec::from_iter(sources.iter().map(|&it| read(&old[it]))));
+    let copy = Instr::pseudo(
+        Pseudo::Copy,
+        &new,
+        &Vec::from_iter(sources.iter().map(|&it| read(&old[it]))),
+    );
     let mut code = Vec::new();
     assert_eq!(lower(&copy, &program, &mut code) as usize, code.len());
     for instruction in &code {
         assert!(!instruction.op.writes_scc());
         isa::encode(instruction, &mut Vec::new()).unwrap();
     }
-    program.blocks.push(Block { instrs: vec![Instr::pseudo(Pseudo::Start, &old, &[]), copy, end], ..Block::default() });
+    program.blocks.push(Block {
+        instrs: vec![Instr::pseudo(Pseudo::Start, &old, &[]), copy, end],
+        ..Block::default()
+    });
     Expected::of(&program).verify(&program).unwrap();
     code.iter().map(|instruction| instruction.op).collect()
 }

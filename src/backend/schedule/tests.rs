@@ -37,8 +37,9 @@ fn loads_take_more_registers_but_no_occupancy() {
 #[test]
 fn independent_chains_are_interleaved() {
     let (mut b, inputs) = Builder::new(&[1, 1]);
-    let ends = [(Op::v_add_f32, inputs[0]), (Op::v_mul_f32, inputs[1])]
-        .map(|(op, first)| (0..2).fold(first, |value, _| b.op(op, DWORD, Constraint::Any, &[value])));
+    let ends = [(Op::v_add_f32, inputs[0]), (Op::v_mul_f32, inputs[1])].map(|(op, first)| {
+        (0..2).fold(first, |value, _| b.op(op, DWORD, Constraint::Any, &[value]))
+    });
     b.store(&ends);
     assert_eq!(ops(&allocate(b.finish(), ""))[..4], [Op::v_add_f32, Op::v_mul_f32].repeat(2));
 }
@@ -57,8 +58,12 @@ fn accesses(allocated: &Allocated) -> Vec<Vec<Option<Temp>>> {
     for instr in allocated.instrs() {
         match instr.machine_op() {
             Some(LOAD) => runs.last_mut().unwrap().push(Some(instr.defs[0].temp)),
-            Some(Op::buffer_store_dword) => runs.extend([vec![instr.operands[0].temp()], Vec::new()]),
-            _ if matches!(instr.opcode, Opcode::Pseudo(Pseudo::RestoreExec | Pseudo::Jump)) => runs.push(Vec::new()),
+            Some(Op::buffer_store_dword) => {
+                runs.extend([vec![instr.operands[0].temp()], Vec::new()])
+            }
+            _ if matches!(instr.opcode, Opcode::Pseudo(Pseudo::RestoreExec | Pseudo::Jump)) => {
+                runs.push(Vec::new())
+            }
             _ => {}
         }
     }
@@ -69,7 +74,8 @@ fn accesses(allocated: &Allocated) -> Vec<Vec<Option<Temp>>> {
 #[test]
 fn no_access_passes_a_store_or_a_fence() {
     for seed in 0..40 {
-        let [before, after] = ["opt.schedule=off", ""].map(|settings| allocate(random::program(seed), settings));
+        let [before, after] =
+            ["opt.schedule=off", ""].map(|settings| allocate(random::program(seed), settings));
         assert_eq!(accesses(&before), accesses(&after), "seed {seed}");
     }
 }

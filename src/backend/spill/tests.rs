@@ -12,7 +12,9 @@ fn is_spill_code(instr: &Instr) -> bool {
 }
 
 fn reloaded(allocated: &Allocated) -> Vec<Temp> {
-    let reloads = allocated.instrs().filter(|instr| matches!(instr.opcode, Opcode::Pseudo(Pseudo::Reload(_))));
+    let reloads = allocated
+        .instrs()
+        .filter(|instr| matches!(instr.opcode, Opcode::Pseudo(Pseudo::Reload(_))));
     reloads.map(|reload| reload.defs[0].temp).collect()
 }
 
@@ -73,7 +75,8 @@ fn constants_are_rebuilt() {
 fn more_phis_than_registers_can_rotate_through_a_loop() {
     let (mut b, _) = Builder::new(&[]);
     let mut repeat = b.begin_loop();
-    let mut phis: Vec<_> = (0..40).map(|index| b.phi(Class::vgprs(1), &[Operand::constant(index)])).collect();
+    let mut phis: Vec<_> =
+        (0..40).map(|index| b.phi(Class::vgprs(1), &[Operand::constant(index)])).collect();
     b.store(&phis);
     b.break_some(&mut repeat);
     phis.rotate_left(1);
