@@ -13,9 +13,9 @@ mod optimize;
 mod options;
 mod schedule;
 mod spill;
+mod spirv;
 #[cfg(test)]
 mod testing;
-mod spirv;
 
 pub use error::{Error, Result};
 pub use options::{OPTIONS, Options};

@@ -49,6 +49,10 @@ impl Decorations {
         self.get(id, kind).is_some()
     }
 
+    pub fn is_used(&self, kind: Decoration) -> bool {
+        self.entries.iter().any(|entry| entry.kind == kind)
+    }
+
     pub fn traits(&self, id: Id) -> Traits {
         let mut traits = Traits::default();
         self.all(id).filter(|entry| entry.member.is_none()).for_each(|entry| traits.add(entry));

@@ -1,6 +1,6 @@
 //! Products of vectors and matrices, determinants and inverses.
 
-use ::spirv::Op;
+use ::spirv::{Decoration, Op};
 
 use super::instruction::Instruction;
 use super::items::{Scalars, expected, mismatch};
@@ -9,6 +9,18 @@ use super::{Id, Reader};
 use crate::backend::Result;
 use crate::backend::ir::Alu::*;
 use crate::backend::ir::Value;
+
+/// Each vector that is put through a product's factors costs a quarter of the product.
+const MAX_SPLITS: u8 = 3;
+const RECENT_PRODUCTS: usize = 16;
+
+/// A product of matrices, which is dead code if it only ever transforms a few vectors.
+pub struct Product {
+    factors: [Matrix; 2],
+    result: Matrix,
+    loop_depth: u32,
+    splits: u8,
+}
 
 /// A vector is one column.
 struct Matrix {
@@ -20,6 +32,17 @@ struct Matrix {
 impl Matrix {
     fn at(&self, column: usize, row: usize) -> Value {
         self.values[column * self.rows + row]
+    }
+
+    /// The upper left part.
+    fn corner(&self, rows: usize, columns: usize) -> Self {
+        let values = (0..rows * columns).map(|index| self.at(index / rows, index % rows)).collect();
+        Self { values, rows, columns }
+    }
+
+    fn begins_with(&self, part: &Self) -> bool {
+        (part.rows <= self.rows && part.columns <= self.columns)
+            && self.corner(part.rows, part.columns).values == part.values
     }
 
     fn transposed(&self) -> Self {
@@ -65,6 +88,65 @@ impl Reader<'_> {
         if left.columns != right.rows {
             return Err(mismatch());
         }
+        let values = match inst.op {
+            Op::MatrixTimesVector => self.transform(&left, right, self.products.len()).values,
+            Op::VectorTimesMatrix => {
+                self.transform(&right.transposed(), left.transposed(), self.products.len()).values
+            }
+            _ => {
+                let result = self.multiply_matrices(&left, &right);
+                let values = result.values.clone();
+                if inst.op == Op::MatrixTimesMatrix {
+                    self.note_product([left, right], result);
+                }
+                values
+            }
+        };
+        self.result(inst, &values)
+    }
+
+    fn note_product(&mut self, factors: [Matrix; 2], result: Matrix) {
+        let is_constant = result.values.iter().all(|&value| self.ir.as_const(value).is_some());
+        // Whether a product is split depends on its other uses, which invariance rules out.
+        if !(self.ir.exact || is_constant || self.decorations.is_used(Decoration::Invariant)) {
+            let loop_depth = self.ir.loop_depth();
+            self.products.push(Product { factors, result, loop_depth, splits: 0 });
+        }
+    }
+
+    /// `(A * B) * v` as `A * (B * v)`, if the matrix comes from one of the first `known` products.
+    fn transform(&mut self, matrix: &Matrix, vector: Matrix, known: usize) -> Matrix {
+        let candidates = known.saturating_sub(RECENT_PRODUCTS)..known;
+        match candidates.rev().find_map(|index| Some((index, self.factors_of(index, matrix)?))) {
+            Some((index, [outer, inner])) => {
+                let vector = self.transform(&inner, vector, index);
+                self.transform(&outer, vector, index)
+            }
+            None => self.multiply_matrices(matrix, &vector),
+        }
+    }
+
+    /// The factors of a matrix that is the upper left part of a product, or of its transpose.
+    fn factors_of(&mut self, product: usize, matrix: &Matrix) -> Option<[Matrix; 2]> {
+        let Product { factors: [left, right], result, loop_depth, splits } =
+            &mut self.products[product];
+        if self.ir.exact || *splits == MAX_SPLITS || *loop_depth != self.ir.loop_depth() {
+            return None;
+        }
+        let (rows, columns, inner) = (matrix.rows, matrix.columns, left.columns);
+        let factors = if result.begins_with(matrix) {
+            [left.corner(rows, inner), right.corner(inner, columns)]
+        } else if result.begins_with(&matrix.transposed()) {
+            [right.corner(inner, rows).transposed(), left.corner(columns, inner).transposed()]
+        } else {
+            return None;
+        };
+        *splits += 1;
+        let mut values = factors.iter().flat_map(|factor| &factor.values);
+        values.all(|&value| self.ir.is_visible(value)).then_some(factors)
+    }
+
+    fn multiply_matrices(&mut self, left: &Matrix, right: &Matrix) -> Matrix {
         let mut values = Scalars::new();
         for column in 0..right.columns {
             for row in 0..left.rows {
@@ -79,7 +161,7 @@ impl Reader<'_> {
                 });
             }
         }
-        self.result(inst, &values)
+        Matrix { values, rows: left.rows, columns: right.columns }
     }
 
     fn square_matrix(&mut self, id: Id) -> Result<(Matrix, u8)> {
@@ -186,5 +268,36 @@ impl Reader<'_> {
         let signs = [self.integer(ILt, bits, [y, zero]), self.integer(ILt, bits, [sum, x])];
         let choice = [self.op(Xor, signs), self.op(Select, [signs[0], least, most]), sum];
         self.op(Select, choice)
+    }
+}
+
+#[cfg(all(test, feature = "harness"))]
+mod tests {
+    use crate::backend::ir::{Alu, Uses};
+    use crate::backend::{Options, spirv};
+    use crate::corpus::testing;
+
+    fn multiplications(qualifier: &str, position: &str) -> usize {
+        let source = format!(
+            "#version 460
+            layout(binding = 0) uniform U {{ mat4 a, b, c; }};
+            layout(location = 0) in vec4 v;
+            out gl_PerVertex {{ {qualifier} vec4 gl_Position; }};
+            void main() {{ gl_Position = {position}; }}"
+        );
+        let pipeline = testing::glsl(&[("vert", &source)]);
+        let shader = spirv::read(&pipeline.stages[0], &pipeline, &Options::default()).unwrap();
+        let (function, uses) = (&shader.function, Uses::of(&shader.function));
+        let live = function.values().filter(|&value| uses.is_live(value));
+        live.filter(|&value| function.as_alu(value, Alu::FMul).is_some()).count()
+    }
+
+    #[test]
+    fn a_vector_goes_through_the_factors_of_a_product() {
+        assert_eq!(multiplications("", "a * b * c * v"), 3 * 16);
+        assert_eq!(multiplications("", "v * (a * (b * c))"), 3 * 16);
+        assert_eq!(multiplications("", "(transpose(mat3(a * b)) * v.xyz).xyzz"), 2 * 12);
+        assert_eq!(multiplications("precise", "a * b * v"), 64 + 16);
+        assert_eq!(multiplications("invariant", "a * b * v"), 64 + 16);
     }
 }

@@ -65,6 +65,7 @@ struct Reader<'a> {
     ports: Vec<interface::Port>,
     choices: Vec<pointers::Choice>,
     resources: resources::Resources,
+    products: Vec<matrices::Product>,
 
     /// Instructions and scalars handled so far, which bounds the time that any module takes.
     work: u64,
@@ -111,6 +112,7 @@ pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Sha
         ports: Vec::new(),
         choices: Vec::new(),
         resources: Default::default(),
+        products: Vec::new(),
         work: 0,
         is_ill_typed: false,
     };
