@@ -105,6 +105,20 @@ options! {
         one_of!("auto" => ArrayPlacement::Auto, "selects" => ArrayPlacement::Selects,
             "registers" => ArrayPlacement::Registers, "scratch" => ArrayPlacement::Scratch),
         "Where local arrays with a run-time index live";
+    "opt.unroll" unroll: bool = "on", SWITCH,
+        "Unroll loops with a known number of iterations";
+    "opt.forward" forward: bool = "on", SWITCH,
+        "Replace a load with the value that was stored or loaded there before";
+    "opt.flatten" flatten: bool = "on", SWITCH,
+        "Turn small branches into selections";
+    "opt.hoist" hoist: bool = "on", SWITCH,
+        "Move what does not change in a loop to before it";
+    "opt.sink" sink: bool = "on", SWITCH,
+        "Move instructions into the branch that uses them";
+    "opt.merge" merge: bool = "on", SWITCH,
+        "Merge loads and stores of adjacent memory";
+    "opt.shrink" shrink: bool = "on", SWITCH,
+        "Ask an image only for the channels that are used";
     "opt.combine" combine: bool = "on", SWITCH,
         "Combine machine instructions: fma, three-operand forms and output modifiers";
     "opt.schedule" schedule: bool = "on", SWITCH,

@@ -41,7 +41,7 @@ enum RegionKind {
     Then(Value),
     /// With the first arm's nodes and scope.
     Else(Value, Vec<Node>, u32),
-    Loop,
+    Loop(Option<bool>),
 }
 
 /// An if that has just ended, for [`Builder::merge`].
@@ -475,13 +475,20 @@ impl Builder {
     }
 
     pub fn begin_loop(&mut self) {
-        self.open_region(RegionKind::Loop);
+        self.begin_loop_with(None);
+    }
+
+    pub fn begin_loop_with(&mut self, unroll: Option<bool>) {
+        self.open_region(RegionKind::Loop(unroll));
         self.variables.begin_loop(self.scopes.current);
     }
 
     /// Only directly in a loop's body, not inside an if.
     pub fn break_if(&mut self, condition: Value) {
-        debug_assert!(matches!(self.open.last(), Some(OpenRegion { kind: RegionKind::Loop, .. })));
+        debug_assert!(matches!(
+            self.open.last(),
+            Some(OpenRegion { kind: RegionKind::Loop(_), .. })
+        ));
         let condition = self.resolve(condition);
         if self.as_bool(condition) == Some(false) {
             return;
@@ -500,9 +507,11 @@ impl Builder {
         let mut next = self.variables.values_in_loop();
         next.iter_mut().for_each(|value| *value = self.resolve(*value));
         let scope = self.scopes.current;
-        let (_, body) = self.close_region();
+        let (RegionKind::Loop(unroll), body) = self.close_region() else {
+            unreachable!("a loop is open");
+        };
         self.place_scope(scope, 0);
-        let mut repeat = Loop { phis: Vec::new(), body, exits: Vec::new() };
+        let mut repeat = Loop { phis: Vec::new(), body, exits: Vec::new(), unroll };
         let results =
             self.variables.end_loop(&mut repeat, &next, &mut self.function, &mut self.scopes);
         self.nodes.push(Node::Loop(Box::new(repeat)));

@@ -107,6 +107,8 @@ pub struct Loop {
     pub body: Vec<Node>,
     /// The phis after the loop. Each break gives one value to each.
     pub exits: Vec<Value>,
+    /// Whether the source asks for it to be unrolled, or not to be.
+    pub unroll: Option<bool>,
 }
 
 #[derive(Clone, Debug)]

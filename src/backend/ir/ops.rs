@@ -257,6 +257,14 @@ impl Alu {
             || matches!(self, And | Or | Xor | IEq)
     }
 
+    /// The scalar unit has none of these.
+    pub fn has_float_operands(self) -> bool {
+        use Alu::*;
+        matches!(self, FAdd | FMul | FFma | FMin | FMax | FSaturate | FRcp | FRsq | FSqrt | FLdexp)
+            || matches!(self, FFloor | FCeil | FTrunc | FRoundEven | FFract | FExp2 | FLog2 | FSin)
+            || matches!(self, FCos | FToF | FToI | FToU | IToF | UToF)
+    }
+
     pub fn is_comparison(self) -> bool {
         use Alu::*;
         matches!(self, FEq | FLt | FLe | FLessOrGreater | FClass | IEq | ILt | ULt)

@@ -41,7 +41,17 @@ pub fn rewrite(old: &Function, floats: FloatRules, pass: &mut impl Pass) -> Func
 
 impl<'a> Rewriter<'a> {
     pub fn new(old: &'a Function, new: &'a mut Builder) -> Self {
-        Self { old, uses: Uses::of(old), new, map: vec![UNMAPPED; old.value_count()] }
+        Self::with_uses(old, Uses::of(old), new)
+    }
+
+    pub fn with_uses(old: &'a Function, uses: Uses, new: &'a mut Builder) -> Self {
+        Self { old, uses, new, map: vec![UNMAPPED; old.value_count()] }
+    }
+
+    /// The bits of an old value that is visible here, if its new value is a constant.
+    pub fn known_constant(&self, value: Value) -> Option<u64> {
+        let new = Some(self.map[value.index()]).filter(|&new| new != UNMAPPED)?;
+        self.new.as_const(new)
     }
 
     /// The new value of an old one.
@@ -104,17 +114,20 @@ impl<'a> Rewriter<'a> {
     }
 
     /// A variable for each live phi, with the phi's position.
-    fn variables(&mut self, phis: impl Iterator<Item = Value>) -> SmallVec<[(usize, Variable); 8]> {
+    pub fn variables(
+        &mut self,
+        phis: impl Iterator<Item = Value>,
+    ) -> SmallVec<[(usize, Variable); 8]> {
         let live = phis.enumerate().filter(|&(_, phi)| self.uses.is_live(phi));
         live.map(|(index, phi)| (index, self.new.local_variable(self.old[phi].ty))).collect()
     }
 
-    fn assign(&mut self, variable: Variable, old: Value) {
+    pub fn assign(&mut self, variable: Variable, old: Value) {
         let value = self.get(old);
         self.new.set(variable, value);
     }
 
-    fn take(&mut self, variable: Variable, old: Value) {
+    pub fn take(&mut self, variable: Variable, old: Value) {
         self.map[old.index()] = self.new.get(variable);
         self.new.release(variable);
     }
@@ -151,7 +164,7 @@ impl<'a> Rewriter<'a> {
             }
             changes
         });
-        self.new.begin_loop();
+        self.new.begin_loop_with(repeat.unroll);
         for &(index, variable) in &carried {
             self.map[repeat.phis[index].result.index()] = self.new.get(variable);
         }

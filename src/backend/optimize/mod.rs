@@ -1,22 +1,90 @@
-//! The optimizer.
+//! The optimizer. Each pass is skipped where it would find nothing, since most shaders are simple.
 
+mod arrays;
+mod division;
+mod flatten;
+mod forward;
+mod hoist;
+mod lower;
+mod merge;
+mod place;
 mod simplify;
+mod sink;
+mod unroll;
 
 pub use simplify::{max_value, simplify};
 
-use super::ir::{Function, Shader, rewrite};
+use super::ir::{Alu, Function, Node, Op, Shader};
 use super::{Options, Result};
 
 /// Is told each pass's name, and shown the program after it.
 pub type AfterPass<'a> = &'a mut dyn FnMut(&'static str, &Function) -> Result<()>;
 
 /// Runs on what the API offers, before and while stages are linked.
-pub fn early(shader: &mut Shader, _: &Options, after_pass: AfterPass) -> Result<()> {
-    shader.function = rewrite(&shader.function, shader.floats, &mut ());
-    after_pass("clean-up", &shader.function)
+pub fn early(shader: &mut Shader, options: &Options, after_pass: AfterPass) -> Result<()> {
+    let mut has = Contents::default();
+    has.survey(&shader.function, &shader.function.body);
+    if has.loops {
+        unroll::run(shader, options);
+        after_pass("unroll", &shader.function)?;
+    }
+    if has.work_for_lowering || !shader.arrays.is_empty() {
+        lower::run(shader, options)?;
+        after_pass("lower-arrays", &shader.function)?;
+    }
+    if options.forward && has.loads_of_writable_memory && forward::run(shader) {
+        after_pass("forward", &shader.function)?;
+    }
+    if options.flatten && (has.ifs || has.loops) && flatten::run(shader) {
+        after_pass("flatten", &shader.function)?;
+    }
+    Ok(())
 }
 
 /// Runs on what the hardware offers, just before instructions are selected.
 pub fn late(shader: &mut Shader, options: &Options, after_pass: AfterPass) -> Result<()> {
-    early(shader, options, after_pass)
+    let facts = place::Facts::of(shader);
+    if options.hoist && hoist::run(&mut shader.function, &facts) {
+        after_pass("hoist", &shader.function)?;
+    }
+    if options.sink && sink::run(&mut shader.function, &facts) {
+        after_pass("sink", &shader.function)?;
+    }
+    merge::run(shader, facts, options);
+    after_pass("merge", &shader.function)
+}
+
+#[derive(Default)]
+struct Contents {
+    ifs: bool,
+    loops: bool,
+    work_for_lowering: bool,
+    loads_of_writable_memory: bool,
+}
+
+impl Contents {
+    fn survey(&mut self, function: &Function, region: &[Node]) {
+        for node in region {
+            match node {
+                Node::Inst(value) => match function[*value].op {
+                    Op::Alu(Alu::UDiv) | Op::NonUniform => self.work_for_lowering = true,
+                    Op::Descriptor { .. } => {
+                        let index = function.args(*value)[0];
+                        self.work_for_lowering |= function.as_const(index).is_none();
+                    }
+                    Op::Load(access) => self.loads_of_writable_memory |= !access.read_only,
+                    _ => {}
+                },
+                Node::If(branch) => {
+                    self.ifs = true;
+                    branch.arms.iter().for_each(|arm| self.survey(function, arm));
+                }
+                Node::Loop(repeat) => {
+                    self.loops = true;
+                    self.survey(function, &repeat.body);
+                }
+                Node::Break(_) => {}
+            }
+        }
+    }
 }

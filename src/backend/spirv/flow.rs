@@ -6,7 +6,7 @@
 //! an if where only some lanes go there. Lanes headed out of a loop break as soon as the flow is
 //! back directly in its body.
 
-use ::spirv::Op as SpirvOp;
+use ::spirv::{LoopControl, Op as SpirvOp};
 use smallvec::{SmallVec, smallvec};
 
 use super::Reader;
@@ -363,7 +363,9 @@ impl<'a> Reader<'a> {
         let owns_merge = self.await_block(merge);
         let repeats = self.may_repeat(header, latch)?;
         if repeats {
-            self.ir.begin_loop();
+            let control = LoopControl::from_bits_truncate(declaration[2]);
+            let has_hint = control.intersects(LoopControl::UNROLL | LoopControl::DONT_UNROLL);
+            self.ir.begin_loop_with(has_hint.then_some(control.contains(LoopControl::UNROLL)));
             self.flow.loops.push(OpenLoop {
                 depth: self.ir.depth(),
                 exits: SmallVec::new(),

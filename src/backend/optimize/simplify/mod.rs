@@ -11,6 +11,7 @@ mod range;
 #[cfg(test)]
 mod tests;
 
+pub use evaluate::evaluate;
 pub use range::max_value;
 
 use crate::backend::ir::{Alu, Builder, Image, ImageKind, Lod, Op, Type, Value};
