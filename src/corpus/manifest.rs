@@ -147,7 +147,10 @@ impl Shared {
             Folder::Builtin => Code::Builtin(builtin(&prebuilt).or_else(|_| builtin(&file))?),
             Folder::Disk(folder) => {
                 let (path, language) = match folder.join(prebuilt) {
-                    path if !has_defines && path.exists() => (path, Language::Binary),
+                    path if !has_defines && path.exists() => {
+                        super::prebuilt::check(folder, &file, &self.settings)?;
+                        (path, Language::Binary)
+                    }
                     _ => (folder.join(&file), name.language),
                 };
                 path.metadata().with_context(|| path.display().to_string())?;

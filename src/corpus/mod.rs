@@ -11,6 +11,7 @@ mod fossilize;
 mod loose;
 mod manifest;
 mod module;
+mod prebuilt;
 mod random;
 mod shader_test;
 mod source;

@@ -127,29 +127,31 @@ impl Source {
         let (_, extension, profile, _) = STAGES[stage as usize];
         let entry = self.entry_point.as_deref().unwrap_or("main");
         let hlsl = self.language == Language::Hlsl;
+        // glslang writes HLSL's buffers in a form that Vulkan 1.2's SPIR-V no longer has.
+        let target = if hlsl { "vulkan1.1" } else { "vulkan1.2" };
         let mut arguments: Vec<OsString> = Vec::new();
-        let mut add = |words: &[&str]| arguments.extend(words.iter().map(OsString::from));
+        let mut add = |words: &str| arguments.extend(words.split(' ').map(OsString::from));
+        // In HLSL `b0`, `t0`, `s0` and `u0` are four resources, so each class gets its own bindings.
         if tool.contains("dxc") {
-            add(&["-spirv", "-fspv-target-env=vulkan1.2", "-Fo", OUTPUT]);
-            add(&["-T", &format!("{profile}_6_5"), "-E", entry]);
+            add(&format!("-spirv -fspv-target-env=vulkan1.2 -Fo {OUTPUT} -T {profile}_6_5"));
+            add("-fvk-t-shift 1000 all -fvk-s-shift 2000 all -fvk-u-shift 3000 all");
+            arguments.extend(["-E", entry].map(OsString::from));
         } else if tool.contains("glslc") {
-            add(&["--target-env=vulkan1.2", "-fauto-bind-uniforms", "-fauto-map-locations"]);
-            add(&[&format!("-fshader-stage={extension}"), "-o", OUTPUT]);
-            match hlsl {
-                true => add(&["-x", "hlsl", &format!("-fentry-point={entry}")]),
-                false => add(&["-x", "glsl"]),
+            add(&format!("--target-env={target} -fshader-stage={extension} -o {OUTPUT}"));
+            add("-fauto-bind-uniforms -fauto-map-locations -x");
+            add(if hlsl { "hlsl" } else { "glsl" });
+            if hlsl {
+                add("-fhlsl-iomap -ftexture-binding-base 1000 -fsampler-binding-base 2000");
+                add("-fuav-binding-base 3000");
+                arguments.push(format!("-fentry-point={entry}").into());
             }
         } else {
-            add(&[
-                "-V",
-                "--target-env",
-                "vulkan1.2",
-                "--auto-map-bindings",
-                "--auto-map-locations",
-            ]);
-            add(&["--quiet", "-S", extension, "-o", OUTPUT]);
+            add(&format!("-V --target-env {target} --quiet -S {extension} -o {OUTPUT}"));
+            add("--auto-map-bindings --auto-map-locations");
             if hlsl {
-                add(&["-D", "-e", entry]);
+                add("-D --hlsl-iomap --shift-texture-binding 1000 --shift-sampler-binding 2000");
+                add("--shift-uav-binding 3000");
+                arguments.extend(["-e", entry].map(OsString::from));
             }
         }
         arguments.extend(defines.iter().map(|(name, value)| format!("-D{name}={value}").into()));

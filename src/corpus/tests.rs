@@ -306,6 +306,19 @@ fn a_manifest_multiplies_constants_out() {
 }
 
 #[test]
+fn spirv_that_is_older_than_its_source_is_refused() {
+    let (folder, source) = (manifest(STAGES), "#include \"../a.glsl\"\n");
+    let checksum = crc32fast::hash(format!("{source}old\n").as_bytes());
+    folder.write("spirv/sources.txt", format!("{checksum:08x} plain surface/lit.vert").as_bytes());
+    assert_eq!(folder.pipelines().len(), 1);
+    folder.write("surface/lit.vert", source.as_bytes());
+    folder.write("a.glsl", b"old\r\n");
+    assert_eq!(folder.pipelines().len(), 1);
+    folder.write("a.glsl", b"new\n");
+    assert!(folder.read().1[0].contains("surface/lit.vert or one of its includes was edited"));
+}
+
+#[test]
 fn mistakes_in_a_manifest_are_named() {
     let cases = [
         ("constants = { SMOG = true }", "no stage declares the specialization constant SMOG"),

@@ -37,7 +37,7 @@ fn escaped(text: &str, in_code: bool) -> String {
         let is_special = match c {
             '_' => !(is_word(index.wrapping_sub(1)) && is_word(index + 1)),
             ':' => characters.get(index + 1) == Some(&'/'),
-            _ => "&<>|`*[]\\~$@#!".contains(c),
+            _ => "&<|`*[]\\~$@#!".contains(c),
         };
         if is_special {
             out += &format!("&#{};", u32::from(c))

@@ -6,3 +6,4 @@ mod commands;
 mod radv;
 mod reports;
 mod sandbox;
+mod sources;

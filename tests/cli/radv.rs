@@ -13,7 +13,8 @@ const SUM: &str = "#version 450
 
 #[test]
 fn the_statistics_are_those_of_fossilize_replay() {
-    let Some(fossils) = shared("fossils") else { return };
+    // From this root, the databases have another prefix than in the reference.
+    let Some(fossils) = shared("fossils/sascha-willems") else { return };
     let sandbox = Sandbox::new();
     sandbox.run(&format!("run radv --corpus {fossils} -o ours.csv")).exits(0);
     if !sandbox.read("ours.csv").contains("Mesa 22.3.6") {
