@@ -123,6 +123,12 @@ options! {
         "Combine machine instructions: fma, three-operand forms and output modifiers";
     "opt.schedule" schedule: bool = "on", SWITCH,
         "Reorder instructions to hide latency";
+    "opt.peephole" peephole: bool = "on", SWITCH,
+        "Remove and fuse the instructions that set `exec`, once registers are known";
+    "opt.drop-skips" drop_skips: bool = "on", SWITCH,
+        "Run a few instructions with no active lane rather than branch around them";
+    "opt.merge-waits" merge_waits: bool = "on", SWITCH,
+        "Let one wait also cover the loads that should have arrived by then";
     "ra.phi-affinity" phi_affinity: PhiAffinity = "killed",
         one_of!("killed" => PhiAffinity::Killed, "all" => PhiAffinity::All,
             "none" => PhiAffinity::None),

@@ -196,6 +196,30 @@ pub enum Permutation {
 }
 
 impl Dpp {
+    /// On every row and bank. A lane without a source keeps its old result.
+    pub fn new(permutation: Permutation) -> Dpp {
+        let (base, amount) = match permutation {
+            Permutation::Quad(lanes) => (0, lanes),
+            Permutation::ShiftLeft(amount) => (0x100, amount),
+            Permutation::ShiftRight(amount) => (0x110, amount),
+            Permutation::RotateRight(amount) => (0x120, amount),
+            Permutation::Mirror => (0x140, 0),
+            Permutation::HalfMirror => (0x141, 0),
+            Permutation::Share(lane) => (0x150, lane),
+            Permutation::Xor(bits) => (0x160, bits),
+        };
+        let control = base + u16::from(amount);
+        Dpp {
+            control,
+            row_mask: 15,
+            bank_mask: 15,
+            bound_control: false,
+            fetch_inactive: false,
+            neg: 0,
+            abs: 0,
+        }
+    }
+
     pub fn permutation(&self) -> Option<Permutation> {
         let amount = self.control as u8 & 15;
         Some(match self.control {

@@ -428,6 +428,22 @@ impl Op {
         Op::from_code(self.format(), other)
     }
 
+    /// The store of a byte or a short that takes its data from a register's high half.
+    pub const fn high_half_store(self) -> Option<Op> {
+        use Op::*;
+        Some(match self {
+            buffer_store_byte => buffer_store_byte_d16_hi,
+            buffer_store_short => buffer_store_short_d16_hi,
+            global_store_byte => global_store_byte_d16_hi,
+            global_store_short => global_store_short_d16_hi,
+            scratch_store_byte => scratch_store_byte_d16_hi,
+            scratch_store_short => scratch_store_short_d16_hi,
+            ds_write_b8 => ds_write_b8_d16_hi,
+            ds_write_b16 => ds_write_b16_d16_hi,
+            _ => return None,
+        })
+    }
+
     /// The `v_cmpx_*` of a `v_cmp_*`.
     pub const fn exec_writing(self) -> Option<Op> {
         match self.format() {

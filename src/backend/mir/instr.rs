@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::Temp;
+use super::{Class, Temp};
 use crate::backend::ir::{Barrier, Reduction};
-use crate::isa::{Fields, Op, Reg};
+use crate::isa::{Fields, Modifiers, Op, Reg, Sdwa};
 
 /// Where a value begins in the register file, in 16-bit halves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,7 +49,7 @@ pub enum Source {
     /// An optional operand that is absent, or a part of a phi or tuple that nothing will read.
     Undef,
     Temp(Temp),
-    /// Sign-extended where the operand is 64 bits wide.
+    /// Sign-extended where the operand is 64 bits wide, but the high half of a 64-bit float source.
     Constant(u32),
     /// A register that the allocator does not manage, such as `exec`.
     Reg(Reg),
@@ -75,6 +75,10 @@ impl Operand {
 
     pub fn constant(bits: u32) -> Self {
         Self::new(Source::Constant(bits), 2)
+    }
+
+    pub fn of(temp: Temp, class: Class) -> Self {
+        Self::new(Source::Temp(temp), class.halves)
     }
 
     pub fn undef() -> Self {
@@ -179,6 +183,13 @@ pub enum Pseudo {
     RestoreExec,
     /// `[mask]`: runs the rest of the shader on these lanes.
     SetExec,
+    /// Defines the mask of the lanes that are active, and `scc`; then fills up their quads.
+    WholeQuads,
+    /// `[condition]`: defines `scc`. Discards the lanes in which the condition holds, or those in
+    /// which it does not, and ends the wave if none is left.
+    DropLanes {
+        negate: bool,
+    },
     /// `[scc]`: ends a fragment shader's wave if it is 0.
     ExitUnless,
     /// `[ring table, wave's offset]`: defines two SGPRs of its own, and `scc`.
@@ -186,10 +197,8 @@ pub enum Pseudo {
     /// Defines the address of the constant data, and `scc`.
     ConstantDataAddress,
     Barrier(Barrier),
-    /// `[value]`: defines the result, then temporaries of its own.
+    /// `[value]`: defines the result; then two lane masks and an SGPR of its own, and `scc`.
     Reduce(Reduction),
-    /// `[byte address of a lane, value]`, across the halves of a wave64. Defs as for `Reduce`.
-    WideShuffle,
 
     // Terminators. Those with two linear successors go on to the first or jump to the second.
     Jump,
@@ -200,6 +209,8 @@ pub enum Pseudo {
     NarrowExec {
         negate: bool,
     },
+    /// `[condition]`: as `NarrowExec`, where every lane is active and nothing needs saving.
+    EnterLanes,
     /// `[saved mask]`: defines `scc`. Switches to the else lanes, and skips if there are none.
     InvertExec,
     /// `[saved mask]`: defines `scc`. Switches to the lanes that stay in the loop, and jumps to
@@ -258,6 +269,19 @@ impl Instr {
             Opcode::Machine(op) => Some(op),
             Opcode::Pseudo(_) => None,
         }
+    }
+
+    /// None are set on anything but a VALU instruction.
+    pub fn modifiers(&self) -> Modifiers {
+        match self.fields {
+            Fields::Vop3(modifiers) | Fields::Sdwa(Sdwa { modifiers, .. }) => modifiers,
+            _ => Modifiers::default(),
+        }
+    }
+
+    /// Whether it must run even if nothing uses its results.
+    pub fn has_side_effect(&self) -> bool {
+        matches!(self.order, Order::Write | Order::Fence)
     }
 
     pub fn is_phi(&self) -> bool {

@@ -18,11 +18,17 @@
 //! code may only stand in the body of a logical block.
 
 mod edges;
+mod form;
 mod instr;
+mod print;
+mod validate;
 
 pub use instr::*;
+pub use validate::validate;
 
 use smallvec::SmallVec;
+
+use crate::isa::Op;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Temp(pub u32);
@@ -114,6 +120,15 @@ impl Program {
 
     pub fn class(&self, temp: Temp) -> Class {
         self.classes[temp.index()]
+    }
+
+    pub fn is_vgpr(&self, operand: &Operand) -> bool {
+        operand.temp().is_some_and(|temp| self.class(temp).bank == Bank::Vgpr)
+    }
+
+    /// The 32-bit or the 64-bit opcode, whichever is as wide as a lane mask.
+    pub fn mask_op(&self, ops: [Op; 2]) -> Op {
+        ops[usize::from(self.wave_size == 64)]
     }
 
     pub fn lane_mask(&self) -> Class {

@@ -91,6 +91,7 @@ fn init_scratch(program: &mut Program) {
         Operand::new(Source::Temp(temp), program.class(temp).halves)
     });
     let defs = [Class::sgprs(2), Class::SCC].map(|class| Def::new(program.new_temp(class)));
+    let defs = [defs[0].with(super::mir::Constraint::EarlyClobber), defs[1]];
     let init =
         Instr { order: Order::Fence, ..Instr::pseudo(Pseudo::InitScratch, &defs, &operands) };
     program.blocks[0].instrs.insert(1, init);

@@ -4,9 +4,7 @@ use super::distances::Distances;
 use super::slots::slot_of;
 use crate::backend::counters::Counters;
 use crate::backend::liveness::{Demand, Liveness, is_early, is_written};
-use crate::backend::mir::{
-    Bank, Constraint, Def, Instr, Opcode, Operand, Program, Pseudo, Source, Temp,
-};
+use crate::backend::mir::{Bank, Constraint, Def, Instr, Operand, Program, Pseudo, Source, Temp};
 
 /// A constant comes back without a store, and without a wait: it counts as this much further away.
 const CONSTANT_HANDICAP: u32 = 8;
