@@ -26,7 +26,7 @@ pub enum Launch {
         draw: Draw,
         vertices: Vertices,
         primitives: Vec<Primitive>,
-        invocations: u32,
+        invocations: std::ops::Range<u32>,
     },
     Fragment(Fragments),
 }

@@ -1,24 +1,125 @@
 //! Runs compiled code against its SPIR-V.
 
+mod choices;
 mod emulator;
+mod evidence;
+mod formats;
+mod interpreter;
 mod launch;
 pub mod random;
+mod search;
+mod shaders;
+mod stages;
 mod texture;
+mod trial;
 mod verdict;
 mod world;
 
 pub use verdict::{Coverage, Mismatch, Report, Verdict};
 
-use crate::isa::abi::Binary;
+use self::interpreter::program::Operation;
+use self::search::Search;
+use self::shaders::Shaders;
+use self::stages::fragment::Routing;
+use self::trial::{Subject, Subjects};
+use crate::isa::abi::{Binary, HardwareStage};
 use crate::pipeline::Pipeline;
+
+/// When to stop: after this many trials, or this many scalar operations of the interpreter.
+#[derive(Clone, Copy)]
+struct Effort {
+    trials: u32,
+    work: u64,
+}
+
+/// What any pipeline gets, what one with blocks that have not run gets, and what one gets whose
+/// verdict is still open.
+const ROUTINE: Effort = Effort { trials: 4, work: 150_000 };
+const COVERING: Effort = Effort { trials: 48, work: 1_200_000 };
+const SETTLING: Effort = Effort { trials: 24, work: 12_000_000 };
+/// A trial is given up after this much work. Until one ends, the limit grows up to the last.
+const FIRST_LIMIT: u64 = 2_000_000;
+const LAST_LIMIT: u64 = 256_000_000;
 
 /// Judges all the executables of a pipeline, in the order given. The same arguments give the same
 /// reports.
-pub fn check(_pipeline: &Pipeline, executables: &[(&str, &Binary)], _seed: u64) -> Vec<Report> {
-    let report = |&(name, _): &(&str, &Binary)| Report {
-        executable: name.to_owned(),
-        verdict: Verdict::Skipped("no executor for this stage".to_owned()),
-        coverage: Coverage::default(),
+pub fn check(pipeline: &Pipeline, executables: &[(&str, &Binary)], seed: u64) -> Vec<Report> {
+    let shaders = Shaders::new(pipeline);
+    let is_wrong = |report: &Report| matches!(report.verdict, Verdict::Wrong(_));
+    let coarse = check_with(&shaders, executables, seed, false);
+    let has_choice = |operation: &Operation| matches!(operation, Operation::QuadRead([fine, coarse]) if fine != coarse);
+    if coarse.iter().any(is_wrong)
+        && shaders.all().flat_map(|program| program.steps()).any(|step| has_choice(&step.operation))
+    {
+        let fine = check_with(&shaders, executables, seed, true);
+        if fine.iter().all(|report| report.verdict == Verdict::Verified) {
+            return fine;
+        }
+    }
+    coarse
+}
+
+fn check_with(
+    shaders: &Shaders,
+    executables: &[(&str, &Binary)],
+    seed: u64,
+    fine_derivatives: bool,
+) -> Vec<Report> {
+    let subject = |is_wanted: fn(&HardwareStage) -> bool| {
+        let (_, binary) = executables.iter().find(|(_, binary)| is_wanted(&binary.abi.stage))?;
+        Some(Subject::new(shaders, binary, seed))
+    };
+    let ngg = subject(|stage| matches!(stage, HardwareStage::Ngg(_)));
+    let fragment =
+        subject(|stage| matches!(stage, HardwareStage::Fragment(_))).and_then(|subject| {
+            Routing::new(subject.binary, ngg.as_ref().and_then(Subject::ngg))
+                .map(|routing| (subject, routing))
+        });
+    let compute = subject(|stage| matches!(stage, HardwareStage::Compute { .. }));
+    let hull = subject(|stage| matches!(stage, HardwareStage::Hull { .. }));
+    let mut subjects = Subjects { shaders, compute, hull, ngg, fragment, fine_derivatives };
+    let mut search = Search::new(shaders, seed);
+    run_trials(&mut subjects, &mut search);
+
+    let report = |&(name, binary): &(&str, &Binary)| {
+        let subject = subjects.all().find(|subject| std::ptr::eq(subject.binary, binary));
+        let verdict = match subject {
+            Some(subject) => subjects.verdict(subject),
+            None => Verdict::Skipped("a second executable for one hardware stage".to_owned()),
+        };
+        let stages = subject.iter().flat_map(|subject| &subject.stages).map(|&kind| kind as usize);
+        Report { executable: name.to_owned(), verdict, coverage: search.coverage(stages) }
     };
     executables.iter().map(report).collect()
+}
+
+fn run_trials(subjects: &mut Subjects, search: &mut Search) {
+    let mut spent = Effort { trials: 0, work: 0 };
+    let mut limit = FIRST_LIMIT;
+    let mut has_finished = false;
+    while subjects.all().any(|subject| subject.evidence.conclusion.is_none()) {
+        let allows = |effort: Effort| spent.trials < effort.trials && spent.work < effort.work;
+        let is_open = subjects
+            .all()
+            .any(|subject| matches!(subject.evidence.verdict(), Verdict::Inconclusive(_)));
+        let settles = is_open
+            && (allows(SETTLING)
+                || spent.trials < ROUTINE.trials
+                || !has_finished && limit <= LAST_LIMIT);
+        let covers = !search.is_complete() && allows(COVERING);
+        if !(settles || covers || allows(ROUTINE)) {
+            break;
+        }
+        let choices = search.propose(settles && (!covers || spent.trials % 2 == 0));
+        let trial = subjects.interpret(&choices, limit);
+        has_finished |= !trial.ran_out_of_work;
+        limit *= if has_finished { 1 } else { 2 };
+        let is_routine = allows(ROUTINE);
+        spent.trials += 1;
+        spent.work += trial.work;
+        if is_open || is_routine || search.finds_more(&trial.visited) {
+            let visited = subjects.emulate(trial);
+            search.keep(choices, visited);
+        }
+    }
 }

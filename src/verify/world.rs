@@ -54,7 +54,7 @@ impl Resource {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct World {
     pub seed: u64,
     pub resources: Vec<Resource>,

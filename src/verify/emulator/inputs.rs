@@ -38,7 +38,7 @@ pub fn launch_waves(abi: &Abi, world: &World, launch: &Launch) -> Result<Vec<Wav
             Launch::Hull { vertex_ids, patch_ids, output_control_points, .. },
         ) => [vertex_ids.len() as u32, patch_ids.len() as u32 * output_control_points],
         (HardwareStage::Ngg(ngg), Launch::Ngg { vertices, primitives, invocations, .. }) => {
-            let primitives = primitives.len() as u32 * invocations.max(&1);
+            let primitives = primitives.len() as u32 * invocations.len() as u32;
             spare_lanes = ngg.geometry.map_or(0, |limits| {
                 limits.output_vertices_per_primitive.saturating_mul(primitives)
             });
@@ -208,7 +208,7 @@ impl Workgroup<'_> {
                 }
             }
             (Launch::Ngg { primitives, invocations, .. }, _) => {
-                let invocations = *invocations.max(&1);
+                let (first, invocations) = (invocations.start, invocations.len() as u32);
                 let primitive = primitives.get((lane / invocations) as usize)?;
                 match input {
                     PackedPrimitive => primitive
@@ -218,7 +218,7 @@ impl Workgroup<'_> {
                         .map(|(vertex, shift)| vertex << shift)
                         .sum(),
                     PrimitiveId => primitive.id,
-                    InvocationId => return Some(Word::partial(lane % invocations, 127)),
+                    InvocationId => return Some(Word::partial(first + lane % invocations, 127)),
                     VertexPair(pair) => {
                         let vertex = |index| {
                             Word::from(

@@ -111,7 +111,7 @@ impl Bench {
             draw: Draw::default(),
             vertices: Vertices::Fetched(vec![7, 8, 9]),
             primitives: vec![Primitive { vertices: vec![2, 0, 1], id: 0 }],
-            invocations: 1,
+            invocations: 0..1,
         };
         Bench::new(stage, launch, &[VgprInput::PackedPrimitive, VgprInput::VertexId])
             .with(&[SgprInput::GroupInfo, SgprInput::WaveInfo])

@@ -1,0 +1,135 @@
+//! One scalar of one invocation, and how far another legal execution may differ from it.
+
+use half::f16;
+
+/// Ordered so that the greater of two is what a value made from both deserves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trust {
+    /// Every legal execution gives this value, give or take [`Cell::error`].
+    #[default]
+    Sure,
+    /// Rounding or timing may tip a decision on the way, and then the value is another.
+    Unsure,
+    /// Any value is right.
+    Undefined,
+    /// Nothing was ever put here.
+    Unset,
+}
+
+/// What last computed the bits. A bit cast or a trip through memory does not change it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Bits,
+    F16,
+    F32,
+    F64,
+    /// Two 16-bit floats.
+    Pair,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cell {
+    /// Zero-extended. A boolean is 0 or 1.
+    pub bits: u64,
+    /// A bound on the absolute error of a float.
+    pub error: f32,
+    pub trust: Trust,
+    pub kind: Kind,
+}
+
+impl Cell {
+    pub const UNSET: Cell = Cell::exact(0).with(Trust::Unset);
+    pub const UNDEFINED: Cell = Cell::exact(0).with(Trust::Undefined);
+
+    pub const fn exact(bits: u64) -> Self {
+        Self { bits, error: 0.0, trust: Trust::Sure, kind: Kind::Bits }
+    }
+
+    pub fn float(value: f32) -> Self {
+        Self::exact(value.to_bits().into())
+    }
+
+    const fn with(self, trust: Trust) -> Self {
+        Self { trust, ..self }
+    }
+
+    /// The cell, trusted no more than something else that it depends on.
+    #[inline]
+    pub fn doubted(self, trust: Trust) -> Self {
+        self.with(self.trust.max(trust.min(Trust::Undefined)))
+    }
+
+    /// How far the very bits can be relied on: a computed zero may have either sign.
+    #[inline]
+    pub fn bit_trust(self) -> Trust {
+        let trust = self.trust.min(Trust::Undefined);
+        let zero = match self.kind {
+            Kind::Bits => return trust,
+            Kind::F16 => self.bits << 49 == 0,
+            Kind::F32 => self.bits << 33 == 0,
+            Kind::F64 => self.bits << 1 == 0,
+            Kind::Pair => self.bits & 0x7fff == 0 || self.bits & 0x7fff_0000 == 0,
+        };
+        if zero || self.error != 0.0 { trust.max(Trust::Unsure) } else { trust }
+    }
+}
+
+impl Kind {
+    #[inline]
+    pub fn of_float(width: u8) -> Self {
+        match width {
+            32 => Self::F32,
+            16 => Self::F16,
+            _ => Self::F64,
+        }
+    }
+}
+
+#[inline]
+pub fn mask(width: u8) -> u64 {
+    u64::MAX >> (64 - width)
+}
+
+#[inline]
+pub fn signed(bits: u64, width: u8) -> i64 {
+    (bits << (64 - width)) as i64 >> (64 - width)
+}
+
+#[inline]
+pub fn to_real(bits: u64, width: u8) -> f64 {
+    match width {
+        32 => f32::from_bits(bits as u32).into(),
+        16 => f16::from_bits(bits as u16).to_f64(),
+        _ => f64::from_bits(bits),
+    }
+}
+
+/// Rounds to nearest even.
+#[inline]
+pub fn from_real(value: f64, width: u8) -> u64 {
+    match width {
+        32 => (value as f32).to_bits().into(),
+        16 => f16::from_f64_const(value).to_bits().into(),
+        _ => value.to_bits(),
+    }
+}
+
+/// The rows of the register file that one scalar operation reads and writes.
+pub struct Rows<'a> {
+    pub cells: &'a mut [Cell],
+    pub lanes: &'a [u16],
+    pub result: usize,
+    pub operands: [usize; 4],
+}
+
+impl Rows<'_> {
+    #[inline]
+    pub fn map<const N: usize>(self, operation: impl Fn([Cell; N]) -> Cell) {
+        for &lane in self.lanes {
+            let lane = usize::from(lane);
+            let operands = std::array::from_fn(|index| self.cells[self.operands[index] + lane]);
+            self.cells[self.result + lane] = operation(operands);
+        }
+    }
+}

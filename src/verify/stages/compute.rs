@@ -1,0 +1,47 @@
+//! One workgroup of a compute shader.
+
+use spirv::BuiltIn;
+
+use super::word;
+use crate::verify::interpreter::program::{Meaning, Program};
+use crate::verify::interpreter::{Environment, Group, Stop};
+use crate::verify::launch::Dispatch;
+use crate::verify::random::Random;
+
+const MAX_INVOCATIONS: u32 = 1024;
+
+/// The first workgroup often has work of its own, and later ones often have none.
+pub fn dispatch(random: &mut Random) -> Dispatch {
+    let is_first = random.one_in(3);
+    let workgroup_id = [3, 3, 2].map(|limit| if is_first { 0 } else { random.below(limit) });
+    Dispatch { workgroup_id, workgroup_count: workgroup_id.map(|id| id + 1 + random.below(3)) }
+}
+
+pub fn interpret(
+    environment: &mut Environment,
+    program: &Program,
+    dispatch: Dispatch,
+    wave_size: u32,
+) -> Result<(), Stop> {
+    let size = program.workgroup_size;
+    let lanes = size.into_iter().fold(1, u32::saturating_mul);
+    if !(1..=MAX_INVOCATIONS).contains(&lanes) {
+        return Err(Stop::Unknown(format!("a workgroup of {lanes} invocations")));
+    }
+    environment.run(program, Group::new(lanes as usize, wave_size), &|_, port, lane| {
+        let Meaning::BuiltIn(builtin, axis @ 0..3) = port.meaning else { return None };
+        let (axis, lane) = (axis as usize, lane as u32);
+        let local = [lane % size[0], lane / size[0] % size[1], lane / size[0] / size[1]][axis];
+        word(match builtin {
+            BuiltIn::LocalInvocationId => local,
+            BuiltIn::LocalInvocationIndex => lane,
+            BuiltIn::GlobalInvocationId => dispatch.workgroup_id[axis] * size[axis] + local,
+            BuiltIn::WorkgroupId => dispatch.workgroup_id[axis],
+            BuiltIn::NumWorkgroups => dispatch.workgroup_count[axis],
+            BuiltIn::WorkgroupSize => size[axis],
+            BuiltIn::DeviceIndex => 0,
+            _ => return None,
+        })
+    })?;
+    Ok(())
+}
