@@ -177,6 +177,14 @@ impl Function {
         self.insts[value.index()].op = op;
     }
 
+    /// Makes all the arithmetic exact that these values depend on.
+    pub fn make_exact(&mut self, values: Vec<Value>) {
+        let uses = Uses::feeding(self, values);
+        for (value, inst) in (0..).map(Value).zip(&mut self.insts) {
+            inst.exact |= uses.is_live(value) && matches!(inst.op, Op::Alu(_));
+        }
+    }
+
     /// Adds an instruction that is not yet part of the body.
     pub fn push(&mut self, op: Op, ty: Type, exact: bool, args: &[Value]) -> Value {
         let (arg_count, first_arg) = (args.len() as u8, self.args.len() as u32);

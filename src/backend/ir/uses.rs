@@ -16,6 +16,14 @@ struct Links {
 }
 
 impl Links {
+    /// With the values that side effects keep alive.
+    fn of(function: &Function) -> (Self, Vec<Value>) {
+        let mut links = Links { first: vec![0; function.value_count()], links: Vec::new() };
+        let mut roots = Vec::new();
+        links.scan(function, &function.body, &mut roots);
+        (links, roots)
+    }
+
     fn add(&mut self, from: Value, to: Value) {
         self.links.push((to, self.first[from.index()]));
         self.first[from.index()] = self.links.len() as u32;
@@ -64,9 +72,16 @@ impl Links {
 
 impl Uses {
     pub fn of(function: &Function) -> Self {
-        let mut links = Links { first: vec![0; function.value_count()], links: Vec::new() };
-        let mut pending = Vec::new();
-        links.scan(function, &function.body, &mut pending);
+        let (links, effects) = Links::of(function);
+        Self::reached(function, &links, effects)
+    }
+
+    /// As if these values were all that the function is for.
+    pub fn feeding(function: &Function, values: Vec<Value>) -> Self {
+        Self::reached(function, &Links::of(function).0, values)
+    }
+
+    fn reached(function: &Function, links: &Links, mut pending: Vec<Value>) -> Self {
         let mut counts = vec![0; function.value_count()];
         while let Some(value) = pending.pop() {
             counts[value.index()] += 1;

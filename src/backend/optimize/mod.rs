@@ -10,6 +10,8 @@ mod merge;
 mod place;
 mod simplify;
 mod sink;
+#[cfg(all(test, feature = "harness"))]
+pub mod tests;
 mod unroll;
 
 pub use simplify::{max_value, simplify};

@@ -72,6 +72,7 @@ pub struct Traits {
     pub component: u32,
     pub index: u32,
     pub patch: bool,
+    pub invariant: bool,
     pub per_vertex: bool,
     pub sampling: Sampling,
 }
@@ -122,6 +123,7 @@ impl Traits {
             Decoration::Location => self.location = Some(value),
             Decoration::Component => self.component = value,
             Decoration::Index => self.index = value,
+            Decoration::Invariant => self.invariant = true,
             Decoration::Patch => self.patch = true,
             Decoration::PerVertexKHR | Decoration::ExplicitInterpAMD => self.per_vertex = true,
             Decoration::Flat => self.sampling.flat = true,

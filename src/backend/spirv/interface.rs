@@ -21,6 +21,7 @@ pub struct Port {
     scalar: Scalar,
     sampling: Sampling,
     is_output: bool,
+    is_invariant: bool,
     /// Holds an output until it is written out.
     variable: Option<Variable>,
 }
@@ -108,6 +109,7 @@ impl Reader<'_> {
             scalar: info.scalar,
             sampling: traits.sampling,
             is_output,
+            is_invariant: traits.invariant,
             variable: None,
         };
         if let Some(built_in) = traits.built_in {
@@ -128,6 +130,7 @@ impl Reader<'_> {
                     let mut member = self.types.members[member as usize];
                     member.traits.sampling |= traits.sampling;
                     member.traits.patch |= traits.patch;
+                    member.traits.invariant |= traits.invariant;
                     *location = member.traits.location.or(*location);
                     self.add_ports(member.ty, member.traits, location, is_output)?;
                 }
@@ -339,6 +342,9 @@ impl Reader<'_> {
 
     fn output(&mut self, port: usize, vertex: Value, value: Value) {
         let Port { source: Source::Slot(slot), scalar, .. } = self.ports[port] else { return };
+        if self.ports[port].is_invariant {
+            self.invariants.push(value);
+        }
         let dword = match (scalar.class, scalar.bits) {
             _ if self.ir.is_undef(value) => return,
             (_, 64) => {

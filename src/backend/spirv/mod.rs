@@ -28,6 +28,8 @@ mod pointers;
 mod resources;
 mod sampling;
 mod subgroup;
+#[cfg(all(test, feature = "harness"))]
+mod tests;
 mod translate;
 mod types;
 
@@ -65,6 +67,8 @@ struct Reader<'a> {
     ports: Vec<interface::Port>,
     choices: Vec<pointers::Choice>,
     resources: resources::Resources,
+    /// What is written to outputs that every shader has to compute alike.
+    invariants: Vec<Value>,
     products: Vec<matrices::Product>,
 
     /// Instructions and scalars handled so far, which bounds the time that any module takes.
@@ -113,6 +117,7 @@ pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Sha
         choices: Vec::new(),
         resources: Default::default(),
         products: Vec::new(),
+        invariants: Vec::new(),
         work: 0,
         is_ill_typed: false,
     };
@@ -127,6 +132,9 @@ pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Sha
     shader.floats = reader.ir.floats;
     shader.function = reader.ir.finish();
     reader.resources.mark_read_only(&mut shader.function);
+    if !reader.invariants.is_empty() {
+        shader.function.make_exact(reader.invariants);
+    }
     Ok(shader)
 }
 

@@ -77,7 +77,7 @@ impl Reader<'_> {
 
     pub fn pointee(&self, pointer: TypeId) -> Result<TypeId> {
         match self.types[pointer].kind {
-            Kind::Pointer(_, pointee) => self.ty(pointee),
+            Kind::Pointer(pointee) => self.ty(pointee),
             _ => Err(mismatch()),
         }
     }

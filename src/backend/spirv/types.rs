@@ -70,7 +70,7 @@ pub enum Kind {
     /// Its first member in [`Types::members`], and how many there are.
     Struct(u32, u32),
     /// What it points to may be declared later.
-    Pointer(StorageClass, Id),
+    Pointer(Id),
     Image(ImageType),
     Sampler,
     SampledImage(ImageType),
@@ -210,7 +210,7 @@ impl Reader<'_> {
                 let class = StorageClass::from_u32(inst[1]);
                 let class = class.ok_or_else(|| Error::invalid("unknown storage class"))?;
                 let scalars = u32::from(class == StorageClass::PhysicalStorageBuffer);
-                flat(Kind::Pointer(class, inst[2]), Scalar::U64, scalars)
+                flat(Kind::Pointer(inst[2]), Scalar::U64, scalars)
             }
             Op::TypeImage => {
                 let image = ImageType {
