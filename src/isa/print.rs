@@ -58,7 +58,7 @@ pub(super) fn llvm_lacks(instruction: &Instruction) -> bool {
             let shorter =
                 inline(bits.into()) || operands[index].constant_bits(ty).is_some_and(inline);
             let modified = matches!(fields, Fields::Vop3(Modifiers { neg, abs, .. }) if (neg | abs) >> index & 1 != 0);
-wide || (modified && ty == Type::F64) || (shorter && !always_literal(index))
+            wide || (modified && ty == Type::F64) || (shorter && !always_literal(index))
         }
         Operand::Inline(240..) => ty == Type::I16,
         _ => false,

@@ -1,8 +1,11 @@
 //! Tests that join parts which may not know of each other.
 
+mod binaries;
 mod copies;
+mod mutants;
 mod yardstick;
 
+use crate::isa::abi::Binary;
 use crate::pipeline::Pipeline;
 use crate::protocol::{Executable, Reply, Value, Want};
 use crate::worker::Compiler;
@@ -17,6 +20,10 @@ fn executables(
         Reply::Compiled(executables) => executables,
         Reply::Unsupported(cause) | Reply::Failed(cause) => panic!("{name}: {cause}"),
     }
+}
+
+fn binary(executable: &Executable) -> Binary {
+    executable.binary.as_ref().expect("it was asked for").unpack().unwrap()
 }
 
 fn statistic(executable: &Executable, name: &str) -> u64 {

@@ -115,8 +115,9 @@ fn launch(executable: &Executable, code: &[Instruction]) -> Launch {
         Fields::Interp { attribute, .. } => u32::from(attribute) + 1,
         _ => 0,
     };
-    let declared =
-        pass(executable, "NIR").lines().find_map(|line| line.strip_prefix("workgroup-size: "));
+    let declared = pass(executable, "NIR").lines().find_map(|line| {
+        line.strip_prefix("workgroup-size: ").or(line.strip_prefix("workgroup_size: "))
+    });
     let declared =
         declared.map(|sizes| sizes.split(", ").map(|size| size.parse::<u32>().unwrap()).product());
     let wave_size = executable.subgroup_size;
@@ -185,7 +186,8 @@ fn recount(executable: &Executable) -> [u64; 9] {
 #[ignore = "opening RADV sets the environment, so it must run alone: see scripts/acceptance.d"]
 fn our_statistics_of_radvs_code_are_radvs() {
     let Some(pipelines) = testing::fossils() else { return };
-    let mut radv = Vulkan::open(None, &[]).unwrap();
+    let manifest = std::env::var_os("RADV_MANIFEST");
+    let mut radv = Vulkan::open(manifest.as_ref().map(AsRef::as_ref), &[]).unwrap();
     let want = Want { assembly: true, passes: true, binary: false };
     let mut columns = STATISTICS.map(|_| Vec::new());
     for (name, pipeline) in pipelines {

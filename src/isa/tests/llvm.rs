@@ -34,12 +34,18 @@ pub fn assemble(text: &str, wave_size: u32) -> Result<Vec<u8>, String> {
     }
 }
 
-/// What `tool` prints. Its complaints fail the test.
+/// What `tool` prints. Its complaints fail the test. Tests that ask the same share one run.
 #[cfg(feature = "harness")]
 pub fn output(tool: &str, arguments: &[&str], input: &str) -> Vec<u8> {
-    let output = run(tool, arguments, input);
+    use std::collections::BTreeMap;
+    use std::sync::{Arc, Mutex, OnceLock};
+
+    static RUNS: Mutex<BTreeMap<String, Arc<OnceLock<Output>>>> = Mutex::new(BTreeMap::new());
+    let question = format!("{tool} {arguments:?} {input}");
+    let answer = RUNS.lock().unwrap().entry(question).or_default().clone();
+    let output = answer.get_or_init(|| run(tool, arguments, input));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    output.stdout
+    output.stdout.clone()
 }
 
 /// The code that `llc` makes of each function of a module.

@@ -1,14 +1,12 @@
 //! `llc` compiles each line of `arithmetic.txt`, and `opt` says what it must give, by folding it.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use half::f16;
 
 use super::bench::{ARGUMENTS, Bench, noise};
 use crate::isa::tests::llvm;
-use crate::isa::{Format, Op, decode_all, listing};
-use crate::verify::emulator::arithmetic::semantics;
+use crate::isa::{decode_all, listing};
 use crate::verify::emulator::float::{from_half, from_single};
 
 const LANES: u32 = 24;
@@ -23,9 +21,9 @@ struct Case {
     uniform: bool,
 }
 
-fn cases() -> Vec<Case> {
+fn cases(text: &'static str) -> Vec<Case> {
     let (mut cases, mut types) = (Vec::new(), "");
-    for line in include_str!("arithmetic.txt").lines() {
+    for line in text.lines() {
         if let Some(list) = line.strip_prefix("for ") {
             types = list;
         } else if !line.is_empty() && !line.starts_with("//") {
@@ -191,8 +189,17 @@ fn expectations(cases: &[Case]) -> Vec<Option<u64>> {
 }
 
 #[test]
-fn compiled_arithmetic_gives_what_llvm_folds_it_to() {
-    let cases = cases();
+pub fn compiled_arithmetic_gives_what_llvm_folds_it_to() {
+    check(include_str!("arithmetic.txt"));
+}
+
+#[test]
+pub fn inline_assembly_gives_what_the_manual_says() {
+    check(include_str!("assembly.txt"));
+}
+
+fn check(text: &'static str) {
+    let cases = cases(text);
     let expectations = expectations(&cases);
     assert_eq!(expectations.len(), cases.len() * LANES as usize);
     let shaders: String =
@@ -200,7 +207,7 @@ fn compiled_arithmetic_gives_what_llvm_folds_it_to() {
     let binaries = Bench::compute(LANES).compile(&shaders);
     assert_eq!(binaries.len(), cases.len());
 
-    let (mut failures, mut reached) = (String::new(), BTreeSet::new());
+    let mut failures = String::new();
     for ((case, code), expected) in
         cases.iter().zip(binaries).zip(expectations.chunks(LANES as usize))
     {
@@ -209,7 +216,6 @@ fn compiled_arithmetic_gives_what_llvm_folds_it_to() {
             (source_bits(case.source, lane, dword / 2) >> (dword % 2 * 32)) as u32
         });
         let instructions = decode_all(&code, 64).unwrap_or_default();
-        reached.extend(instructions.iter().map(|instruction| instruction.op));
         let check = || {
             if expected.iter().flatten().count() < LANES as usize / 4 {
                 return Err("LLVM folds too few of the inputs".to_owned());
@@ -238,9 +244,4 @@ fn compiled_arithmetic_gives_what_llvm_folds_it_to() {
         }
     }
     assert!(failures.is_empty(), "{failures}");
-    // Another release of LLVM may choose a few opcodes differently, but not many.
-    let in_lane = |op: &&Op| semantics(**op).is_some() && op.format() != Format::Vopc;
-    let missing: Vec<_> =
-        Op::ALL.iter().filter(in_lane).filter(|op| !reached.contains(op)).collect();
-    assert!(missing.len() < 25, "no case reaches {missing:?}");
 }

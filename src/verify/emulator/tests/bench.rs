@@ -1,5 +1,6 @@
 //! A small world, an ABI record and a launch, in which to run a piece of code.
 
+use super::families;
 use crate::isa::abi::*;
 use crate::isa::tests::llvm;
 use crate::pipeline::{Binding, DescriptorKind, Layout, Pipeline};
@@ -149,6 +150,7 @@ impl Bench {
     }
 
     pub fn run(&self, code: &[u8]) -> Result<Outcome, Fault> {
+        families::note(code, self.abi.wave_size);
         let bytes = [&self.prologue, code].concat();
         let binary = Binary { code_size: bytes.len() as u32, bytes, abi: self.abi.clone() };
         Program::new(&binary)?.run(&self.pipeline, &self.world, &self.launch, STEP_LIMIT)

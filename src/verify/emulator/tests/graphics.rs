@@ -36,7 +36,7 @@ fn interpolated(lane: u32, channel: usize) -> f32 {
 }
 
 #[test]
-fn attributes_are_interpolated_and_exported_by_channel() {
+pub fn attributes_are_interpolated_and_exported_by_channel() {
     let body = "%flat = call float @llvm.amdgcn.interp.mov(i32 2, i32 3, i32 0, i32 %mask)
         %slope = call float @llvm.amdgcn.interp.mov(i32 1, i32 2, i32 0, i32 %mask)
         call void @llvm.amdgcn.exp(i32 0, i32 15, float %y, float %flat, float %x, float %slope, i1 false, i1 false)
@@ -55,7 +55,7 @@ fn attributes_are_interpolated_and_exported_by_channel() {
 }
 
 #[test]
-fn a_demoted_lane_still_helps_its_quad() {
+pub fn a_demoted_lane_still_helps_its_quad() {
     let body = "%keep = fcmp one float %i, 0.25
         call void @llvm.amdgcn.wqm.demote(i1 %keep)
         %color = call float @llvm.amdgcn.image.sample.2d(i32 2, float %x, float %y,
@@ -80,7 +80,7 @@ fn a_demoted_lane_still_helps_its_quad() {
 }
 
 #[test]
-fn an_ngg_shader_allocates_and_exports_its_triangle() {
+pub fn an_ngg_shader_allocates_and_exports_its_triangle() {
     let shader = format!(
         "define amdgpu_gs void @f({ARGUMENTS}, i32 inreg %group, i32 inreg %wave, float %primitive, i32 %id) #0 {{
             call void @llvm.amdgcn.init.exec(i64 -1)

@@ -97,7 +97,7 @@ fn lookup(bench: &Bench, sampling: Sampling, shape: Shape, axes: u32, lane: u32)
 }
 
 #[test]
-fn every_sampling_opcode_takes_its_operands_in_llvms_order() {
+pub fn every_sampling_opcode_takes_its_operands_in_llvms_order() {
     for (dimension, shape, arrayed, axes) in DIMENSIONS {
         let mut bench = bench(ImageType { shape, arrayed, ..ImageType::default() });
         bench.fill(|lane, dword| match dword {
@@ -124,7 +124,7 @@ fn every_sampling_opcode_takes_its_operands_in_llvms_order() {
 }
 
 #[test]
-fn loads_stores_and_atomics_reach_the_texel_that_llvm_names() {
+pub fn loads_stores_and_atomics_reach_the_texel_that_llvm_names() {
     // The input's dwords 0 to 3 are x, y, the depth or layer, and the level or sample.
     let dimensions: [(_, _, &[u32]); 8] = [
         ("1d", Shape::D1, &[0]),
@@ -179,7 +179,7 @@ fn loads_stores_and_atomics_reach_the_texel_that_llvm_names() {
 }
 
 #[test]
-fn queries_give_the_size_of_a_level_and_the_level_of_detail() {
+pub fn queries_give_the_size_of_a_level_and_the_level_of_detail() {
     let mut bench = bench(ImageType { arrayed: true, ..ImageType::default() });
     bench.fill(
         |lane, dword| if dword == 0 { lane % 3 } else { 1f32.to_bits() | noise(lane, dword) >> 9 },
@@ -211,7 +211,7 @@ fn queries_give_the_size_of_a_level_and_the_level_of_detail() {
 }
 
 #[test]
-fn a_sample_is_found_through_fmask() {
+pub fn a_sample_is_found_through_fmask() {
     let bench = bench(ImageType { multisampled: true, ..ImageType::default() });
     let image = bench.world.image(bench.id(TEXTURE));
     let body = "%mask = call i32 @llvm.amdgcn.image.load.2d(i32 1, i32 %lane, i32 5, <8 x i32> %fmask, i32 0, i32 0)
@@ -221,7 +221,7 @@ fn a_sample_is_found_through_fmask() {
 }
 
 #[test]
-fn a_texel_buffer_is_read_and_written_by_index() {
+pub fn a_texel_buffer_is_read_and_written_by_index() {
     let bench = bench(ImageType { shape: Shape::Buffer, ..ImageType::default() });
     let image = bench.world.image(bench.id(TEXEL_BUFFER));
     let body = "%to = add i32 %lane, 10

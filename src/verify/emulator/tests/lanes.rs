@@ -18,7 +18,7 @@ fn old(lane: u32) -> u32 {
 }
 
 #[test]
-fn dpp_reads_the_lane_that_its_control_names() {
+pub fn dpp_reads_the_lane_that_its_control_names() {
     let dpp = |control: u32, rows: u32, banks: u32, zero: bool| {
         format!(
             "%r = call i32 @llvm.amdgcn.update.dpp(i32 %i1, i32 %i0, i32 {control}, i32 {rows}, i32 {banks}, i1 {zero})"
@@ -49,7 +49,7 @@ fn dpp_reads_the_lane_that_its_control_names() {
 }
 
 #[test]
-fn lanes_are_read_written_and_permuted() {
+pub fn lanes_are_read_written_and_permuted() {
     let permute = |name| {
         format!(
             "%r = call i32 @llvm.amdgcn.{name}(i32 %i1, i32 %i0, i32 u0x89abcdef, i32 u0x01234567, i1 false, i1 false)"
@@ -89,7 +89,7 @@ fn lanes_are_read_written_and_permuted() {
 /// LLVM turns an atomic on one address into a scan over the wave, so its own use of DPP,
 /// `v_permlanex16`, `v_mbcnt` and inactive lanes has to add up.
 #[test]
-fn llvms_own_scan_adds_up() {
+pub fn llvms_own_scan_adds_up() {
     let body = "%odd = trunc i32 %i2 to i1
         br i1 %odd, label %add, label %end
         add: %at_sum = getelementptr i32, ptr addrspace(1) %inputs, i32 15
@@ -107,7 +107,7 @@ fn llvms_own_scan_adds_up() {
 }
 
 #[test]
-fn registers_are_indexed() {
+pub fn registers_are_indexed() {
     let array = "%array = load <16 x i32>, ptr addrspace(1) %in
         %index = and i32 %i0, 15
         %first = call i32 @llvm.amdgcn.readfirstlane(i32 %index)";
@@ -136,7 +136,7 @@ fn registers_are_indexed() {
 }
 
 #[test]
-fn a_divergent_loop_runs_each_lane_to_its_own_end() {
+pub fn a_divergent_loop_runs_each_lane_to_its_own_end() {
     let collatz = "%start = add i32 %lane, 2
         br label %loop
         loop: %n = phi i32 [%start, %entry], [%next, %join]
@@ -164,7 +164,7 @@ fn a_divergent_loop_runs_each_lane_to_its_own_end() {
 }
 
 #[test]
-fn a_swap_exchanges_the_active_lanes() {
+pub fn a_swap_exchanges_the_active_lanes() {
     let bench = bench(64);
     let code = "v_lshlrev_b32 v0, 6, v0
         v_mov_b32 v1, 1

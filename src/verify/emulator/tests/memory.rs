@@ -15,8 +15,22 @@ fn bench(lanes: u32) -> Bench {
     bench
 }
 
+fn bench_with_scratch() -> Bench {
+    let mut bench = bench(8).with(&[SgprInput::ScratchOffset, SgprInput::RingTable]);
+    // LLVM expects the base address, then the arguments, then the wave's offset.
+    let rearrange = "s_load_dwordx2 s[8:9], s[6:7], 0
+        s_waitcnt lgkmcnt(0)
+        s_mov_b64 s[6:7], s[4:5]
+        s_mov_b64 s[4:5], s[2:3]
+        s_mov_b64 s[2:3], s[0:1]
+        s_mov_b64 s[0:1], s[8:9]";
+    bench.prologue = llvm::assemble(rearrange, 64).unwrap();
+    bench.abi.scratch_bytes_per_lane = 1024;
+    bench
+}
+
 #[test]
-fn a_buffer_address_is_the_sum_of_its_offsets() {
+pub fn a_buffer_address_is_the_sum_of_its_offsets() {
     let load = |ty, widen| {
         format!(
             "%address = add i32 %offset, 8
@@ -46,7 +60,7 @@ fn a_buffer_address_is_the_sum_of_its_offsets() {
 }
 
 #[test]
-fn past_its_end_a_buffer_reads_zero() {
+pub fn past_its_end_a_buffer_reads_zero() {
     let mut bench = bench(8);
     bench.world.resources[INPUT as usize].size = Some(4 * 64);
     let body = "%r = call i32 @llvm.amdgcn.raw.buffer.load(<4 x i32> %input_buffer, i32 %offset, i32 0, i32 0)";
@@ -54,30 +68,42 @@ fn past_its_end_a_buffer_reads_zero() {
 }
 
 #[test]
-fn halves_of_registers_are_loaded_and_stored() {
-    let bench = bench(8);
-    for (space, place) in [(1, "%outputs"), (3, "@lds")] {
-        let body = format!(
-            "%place = getelementptr [16 x i32], ptr addrspace({space}) {place}, i32 %lane, i32 4
-             %high = lshr i32 %i0, 16
-             %short = trunc i32 %high to i16
-             store volatile i16 %short, ptr addrspace({space}) %place
-             %back = load volatile i16, ptr addrspace({space}) %place
-             %pair = bitcast i32 %i1 to <2 x i16>
-             %both = insertelement <2 x i16> %pair, i16 %back, i32 HALF
-             %r = bitcast <2 x i16> %both to i32"
-        );
-        bench.check_lanes(
-            LDS,
-            &[
-                (&body.replace("HALF", "0"), &|lane| {
-                    noise(lane, 1) & !0xffff | noise(lane, 0) >> 16
-                }),
-                (&body.replace("HALF", "1"), &|lane| {
-                    noise(lane, 1) & 0xffff | noise(lane, 0) & !0xffff
-                }),
-            ],
-        );
+pub fn parts_of_registers_are_loaded_and_stored() {
+    for (space, memory) in [(1, "%outputs"), (3, "@lds"), (5, "%array")] {
+        let bench = if space == 5 { bench_with_scratch() } else { bench(8) };
+        let mut cases: Vec<(String, Box<dyn Fn(u32) -> u32>)> = Vec::new();
+        for (bits, signed, from) in [(8, false, 0), (8, true, 16), (16, false, 16), (16, true, 0)] {
+            let widen = if signed { "sext" } else { "zext" };
+            let array = if space == 5 { "%array = alloca [128 x i32], addrspace(5)" } else { "" };
+            let start = format!(
+                "{array}
+                 %place = getelementptr [16 x i32], ptr addrspace({space}) {memory}, i32 %lane, i32 4
+                 %shifted = lshr i32 %i0, {from}
+                 %part = trunc i32 %shifted to i{bits}
+                 store volatile i{bits} %part, ptr addrspace({space}) %place
+                 %back = load volatile i{bits}, ptr addrspace({space}) %place
+                 %whole = {widen} i{bits} %back to i32"
+            );
+            let whole = move |lane| match noise(lane, 0) >> from << (32 - bits) {
+                top if signed => (top as i32 >> (32 - bits)) as u32,
+                top => top >> (32 - bits),
+            };
+            cases.push((format!("{start}\n%r = add i32 %whole, 0"), Box::new(whole)));
+            for half in [0, 1] {
+                let body = format!(
+                    "{start}
+                     %short = trunc i32 %whole to i16
+                     %pair = bitcast i32 %i1 to <2 x i16>
+                     %both = insertelement <2 x i16> %pair, i16 %short, i32 {half}
+                     %r = bitcast <2 x i16> %both to i32"
+                );
+                let mask = 0xffff << (16 * half);
+                let both = move |lane| noise(lane, 1) & !mask | whole(lane) << (16 * half) & mask;
+                cases.push((body, Box::new(both)));
+            }
+        }
+        let cases: Vec<_> = cases.iter().map(|(body, value)| (&body[..], &**value)).collect();
+        bench.check_lanes(LDS, &cases);
     }
 }
 
@@ -104,7 +130,7 @@ const ATOMICS: [(&str, &str, Operation); 12] = [
 ];
 
 #[test]
-fn atomics_return_the_old_value_and_leave_the_new_one() {
+pub fn atomics_return_the_old_value_and_leave_the_new_one() {
     let bench = bench(8);
     let buffer = "<4 x i32> %output_buffer, i32 %offset, i32 16, i32 0)";
     // A compare-and-swap expects the old value in the odd lanes.
@@ -167,7 +193,46 @@ fn atomics_return_the_old_value_and_leave_the_new_one() {
 }
 
 #[test]
-fn waves_exchange_values_through_lds() {
+pub fn float_atomics_compare_and_add_as_floats() {
+    let mut bench = Bench::compute(8);
+    bench.abi.lds_bytes = 4 * 4096;
+    let value = |lane, dword| (noise(lane, dword) % 64) as f32 - 40.0;
+    bench.fill(|lane, dword| value(lane, dword).to_bits());
+    let body = |space, code: &str| {
+        let memory = if space == 3 { "@lds" } else { "%outputs" };
+        format!(
+            "%place = getelementptr [16 x i32], ptr addrspace({space}) {memory}, i32 %lane, i32 4
+             store volatile float %f0, ptr addrspace({space}) %place
+             {code}
+             %r = load volatile i32, ptr addrspace({space}) %place"
+        )
+    };
+    let in_lds =
+        |name| body(3, &format!("atomicrmw {name} ptr addrspace(3) %place, float %f1 monotonic"));
+    let in_buffer = |name| {
+        body(
+            1,
+            &format!(
+                "call float @llvm.amdgcn.raw.buffer.atomic.{name}(float %f1, <4 x i32> %output_buffer, i32 %offset, i32 16, i32 0)"
+            ),
+        )
+    };
+    let least = |lane| value(lane, 0).min(value(lane, 1)).to_bits();
+    let most = |lane| value(lane, 0).max(value(lane, 1)).to_bits();
+    bench.check_lanes(
+        LDS,
+        &[
+            (&in_lds("fadd"), &|lane| (value(lane, 0) + value(lane, 1)).to_bits()),
+            (&in_lds("fmin"), &least),
+            (&in_lds("fmax"), &most),
+            (&in_buffer("fmin"), &least),
+            (&in_buffer("fmax"), &most),
+        ],
+    );
+}
+
+#[test]
+pub fn waves_exchange_values_through_lds() {
     // Each lane writes two values this far apart, and reads those of a lane of the other wave.
     let exchange = |ty: &str, align: u32, distance: u32| {
         format!(
@@ -211,29 +276,54 @@ fn waves_exchange_values_through_lds() {
 }
 
 #[test]
-fn each_lane_has_scratch_of_its_own() {
-    let mut bench = bench(8).with(&[SgprInput::ScratchOffset, SgprInput::RingTable]);
-    // LLVM expects the base address, then the arguments, then the wave's offset.
-    let rearrange = "s_load_dwordx2 s[8:9], s[6:7], 0
-        s_waitcnt lgkmcnt(0)
-        s_mov_b64 s[6:7], s[4:5]
-        s_mov_b64 s[4:5], s[2:3]
-        s_mov_b64 s[2:3], s[0:1]
-        s_mov_b64 s[0:1], s[8:9]";
-    bench.prologue = llvm::assemble(rearrange, 64).unwrap();
-    bench.abi.scratch_bytes_per_lane = 512;
+pub fn each_lane_has_scratch_of_its_own() {
     let body = "%array = alloca [100 x i32], addrspace(5)
         %all = load <16 x i32>, ptr addrspace(1) %in
         store volatile <16 x i32> %all, ptr addrspace(5) %array, align 4
         %index = and i32 %i0, 15
         %element = getelementptr inbounds i32, ptr addrspace(5) %array, i32 %index
         %r = load volatile i32, ptr addrspace(5) %element";
-    bench.check_lanes("", &[(body, &|lane| noise(lane, noise(lane, 0) % 16))]);
+    bench_with_scratch().check_lanes("", &[(body, &|lane| noise(lane, noise(lane, 0) % 16))]);
+}
+
+/// s5 points to the descriptor of a vertex buffer with a stride of 40 bytes.
+fn bench_with_vertices(lanes: u32) -> Bench {
+    let mut bench = Bench::compute(lanes).with(&[SgprInput::VertexBuffers]);
+    let binding = VertexBinding { binding: 2, stride: 40, instance_divisor: None };
+    bench.pipeline.graphics =
+        Some(GraphicsState { vertex_bindings: vec![binding], ..Default::default() });
+    bench.abi.vertex_buffers = vec![2];
+    bench
+}
+
+#[test]
+pub fn a_typed_load_takes_an_index_and_an_offset() {
+    const FORMAT_16_16_UINT: u32 = 27;
+    let mut bench = bench_with_vertices(8);
+    // The vertex buffers take the place of the set.
+    bench.prologue = llvm::assemble("s_mov_b32 s4, s5", 64).unwrap();
+    let load = |ty, widen| {
+        format!(
+            "%within = and i32 %i0, 12
+             %pair = call <2 x {ty}> @llvm.amdgcn.struct.tbuffer.load(<4 x i32> %input_buffer,
+                 i32 %lane, i32 %within, i32 8, i32 {FORMAT_16_16_UINT}, i32 0)
+             %second = extractelement <2 x {ty}> %pair, i32 1
+             %r = {widen} {ty} %second to i32"
+        )
+    };
+    let expected = |lane| {
+        let offset = 40 * lane + (bench.input(lane, 0) & 12) + 8;
+        bench.world.word(bench.world.vertex_buffer(2).address + u64::from(offset)) >> 16
+    };
+    bench.check_lanes(
+        "",
+        &[(&load("i32", "bitcast"), &expected), (&load("i16", "zext"), &expected)],
+    );
 }
 
 /// The assembler turns a format's name into its number, and the name says what the bits mean.
 #[test]
-fn vertex_formats_are_read_as_their_names_say() {
+pub fn vertex_formats_are_read_as_their_names_say() {
     const BYTES: [u8; 8] = [0x00, 0x3c, 0x80, 0xc1, 0xff, 0x7f, 0x33, 0x00];
     let integers = |values: [i32; 4]| values.map(|value| Output::Value(value as u32));
     let formats = [
@@ -252,11 +342,7 @@ fn vertex_formats_are_read_as_their_names_say() {
         ("32_SINT", integers([0xc180_3c00_u32 as i32, 0, 0, 1])),
         ("32_32_UINT", integers([0xc180_3c00_u32 as i32, 0x33_7fff, 0, 1])),
     ];
-    let mut bench = Bench::compute(3).with(&[SgprInput::VertexBuffers]);
-    let binding = VertexBinding { binding: 2, stride: 40, instance_divisor: None };
-    bench.pipeline.graphics =
-        Some(GraphicsState { vertex_bindings: vec![binding], ..Default::default() });
-    bench.abi.vertex_buffers = vec![2];
+    let mut bench = bench_with_vertices(3);
     let address = bench.world.vertex_buffer(2).address + 2 * 40 + 12;
     bench.world.read_or_choose(address, 8, || u64::from_le_bytes(BYTES));
     for (name, expected) in formats {

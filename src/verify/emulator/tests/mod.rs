@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bench;
+mod families;
 mod graphics;
 mod images;
 mod lanes;
