@@ -15,7 +15,7 @@ mod trial;
 mod verdict;
 mod world;
 
-pub use verdict::{Coverage, Mismatch, Report, Verdict};
+pub use verdict::{Coverage, Report, Verdict};
 
 use self::interpreter::program::Operation;
 use self::search::Search;
