@@ -22,6 +22,8 @@ use crate::results::{Status, suggest};
 
 /// After this many crashes or timeouts in a row, going on is a waste of time.
 const HOPELESS_STREAK: u32 = 50;
+/// Up to here, a timeout still counts as a lone one.
+const SHORT_STREAK: u32 = 3;
 /// Loading a driver can take longer than a short `--timeout` allows a pipeline.
 const LEAST_TIME_TO_START: Duration = Duration::from_secs(10);
 
@@ -127,11 +129,9 @@ impl Compiler {
     /// `Err` means that the run cannot go on.
     pub fn compile(&self, pipeline: &Pipeline, input: &Digest, want: Want) -> Result<Answer> {
         let store = self.store.as_ref().filter(|_| !want.assembly && !want.passes);
-        let key = |binary: bool| Key::default().with(input).with([u8::from(binary)]).digest();
-        let cached = store.and_then(|store| {
-            let with_binary = || store.get(&key(true));
-            if want.binary { with_binary() } else { store.get(&key(false)).or_else(with_binary) }
-        });
+        // With the binary, the answer also serves a later run that verifies.
+        let want = Want { binary: want.binary || store.is_some(), ..want };
+        let cached = store.and_then(|store| store.get(input));
         if let Some(Ok(reply)) = cached.map(|payload| protocol::decode(&payload)) {
             self.streak.store(0, Ordering::Relaxed);
             return Ok(Answer { reply: Ok(reply), elapsed: None });
@@ -141,12 +141,12 @@ impl Compiler {
         protocol::encode(&Request { pipeline: Cow::Borrowed(pipeline), want }, &mut frame)?;
         let keep = |payload: &[u8]| {
             if let Some(store) = store {
-                store.put(&key(want.binary), payload);
+                store.put(input, payload);
             }
         };
         let mut answer = self.ask(&frame, keep)?;
         // A lone timeout may be the fault of a busy machine.
-        if answer.reply.as_ref().is_err_and(|it| it.timed_out) && self.streak() == 0 {
+        if answer.reply.as_ref().is_err_and(|it| it.timed_out) && self.streak() < SHORT_STREAK {
             answer = self.ask(&frame, keep)?;
         }
         match &answer.reply {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use globset::{Glob, GlobMatcher};
 
 use super::quote;
-use crate::results::Results;
+use crate::results::{Results, printable};
 
 /// The fewest digits that are taken for the beginning of a hash.
 const SHORTEST_HASH: usize = 6;
@@ -47,11 +47,17 @@ impl Selection {
     }
 }
 
+/// What names one pipeline and no other.
+pub fn address(database: &str, name: &str, hash: u64) -> String {
+    if name.is_empty() { format!("{database}/{hash:016x}") } else { format!("{database}/{name}") }
+}
+
 #[derive(Clone)]
 pub struct Pattern {
     pub text: String,
     /// A name need not be a valid glob.
     glob: Option<GlobMatcher>,
+    is_exact: bool,
 }
 
 impl Pattern {
@@ -63,12 +69,22 @@ impl Pattern {
         };
         let glob = Some(glob).filter(|_| text.contains(['*', '?', '[', '{']));
         let glob = glob.and_then(|glob| Glob::new(&glob).ok()).map(|it| it.compile_matcher());
-        Self { text: text.into(), glob }
+        Self { text: text.into(), glob, is_exact: false }
+    }
+
+    /// Matches the one pipeline that has this [`address`].
+    pub fn exact(address: &str) -> Self {
+        Self { text: address.into(), glob: None, is_exact: true }
     }
 
     /// Tries the pipeline's name and its hash, each also after any end of the database's path, and
     /// any stretch of that path. A file or a permutation also goes by the beginning of its name.
     fn matches(&self, database: &str, name: &str, hash: u64) -> bool {
+        if self.is_exact {
+            return address(database, name, hash) == self.text;
+        }
+        // Reports spell out control codes, and their names have to work here.
+        let (database, name) = (&*printable(database), &*printable(name));
         let hash = format!("{hash:016x}");
         let digits = self.text.trim_start_matches("0x").to_ascii_lowercase();
         if digits.len() >= SHORTEST_HASH && hash.starts_with(&digits) {
@@ -81,9 +97,9 @@ impl Pattern {
         let folder = database.rfind('/').map_or(0, |slash| slash + 1);
         let application =
             &database[..database[folder..].find('.').map_or(database.len(), |dot| folder + dot)];
-        let family = name.split('[').next().unwrap_or(name);
+        let [family, stem] = ['[', '.'].map(|end| name.split(end).next().unwrap_or(name));
         [database, application].into_iter().any(|database| {
-            [name, family, &hash].into_iter().any(|pipeline| {
+            [name, family, stem, &hash].into_iter().any(|pipeline| {
                 let path = format!("{database}/{pipeline}");
                 let slashes = || path.match_indices('/').map(|(at, _)| at);
                 let mut starts = slashes().map(|at| at + 1).chain([0]);

@@ -13,7 +13,7 @@ use super::cleanup::Temporary;
 use super::config::mebibytes;
 use super::console::{self, Progress};
 use super::git::Commit;
-use super::selection::Selection;
+use super::selection::{self, Selection};
 use super::snapshot::{Revision, Snapshot};
 use super::{Session, quote};
 use crate::corpus::{self, Entry, Problem};
@@ -44,12 +44,8 @@ impl Input {
     }
 }
 
-/// What `show` and `--filter` take.
 fn address(entry: &Entry) -> String {
-    match entry.name.as_str() {
-        "" => format!("{}/{:016x}", entry.database, entry.hash),
-        name => format!("{}/{name}", entry.database),
-    }
+    selection::address(&entry.database, &entry.name, entry.hash)
 }
 
 enum Job {

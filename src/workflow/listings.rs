@@ -170,8 +170,14 @@ impl Show<'_> {
     fn select(&self, workload: &Workload) -> Result<(Selection, Option<&str>)> {
         let split = self.shader.rsplit_once(':').map(|(pipeline, name)| (pipeline, Some(name)));
         for (pipeline, executable) in [(self.shader, None)].into_iter().chain(split) {
-            let selection = Selection { patterns: vec![Pattern::new(pipeline)], ..<_>::default() };
-            let addresses = workload.addresses(&selection)?;
+            let mut selection =
+                Selection { patterns: vec![Pattern::new(pipeline)], ..<_>::default() };
+            let mut addresses = workload.addresses(&selection)?;
+            // A whole address does not also mean the pipelines whose names begin like it.
+            if let Some(exact) = addresses.iter().find(|address| printable(address) == pipeline) {
+                selection.patterns = vec![Pattern::exact(exact)];
+                addresses.truncate(1);
+            }
             if addresses.len() > FEW_PIPELINES && !self.all {
                 let some = addresses[..FEW_PIPELINES].join("\n  ");
                 bail!(

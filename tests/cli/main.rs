@@ -2,8 +2,17 @@
 
 #![cfg(feature = "harness")]
 
+mod cache;
 mod commands;
+mod history;
+mod limits;
 mod radv;
 mod reports;
+mod requests;
+mod revisions;
 mod sandbox;
 mod sources;
+mod spirv;
+mod tiny;
+mod workers;
+mod wrong;

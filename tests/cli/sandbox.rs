@@ -85,6 +85,12 @@ impl Sandbox {
     pub fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(line))
     }
+
+    /// Runs the shell commands `prelude` first, in the same process.
+    pub fn run_in_shell(&self, prelude: &str, line: &str) -> Ran {
+        let script = format!("{prelude}; exec {} {line}", quote(PROGRAM));
+        Ran::of(self.program("sh").args(["-ec", &script]))
+    }
 }
 
 impl Ran {
