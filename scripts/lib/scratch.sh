@@ -24,6 +24,17 @@ edit() {
     fi
 }
 
+# A commit that changes the generated code.
+drop_phi_affinities() {
+    edit src/backend/options.rs '/"ra.phi-affinity"/s/= "[a-z]*"/= "none"/'
+    commit "Drop phi affinities"
+}
+
+# Where few shaders are compiled, optimizing the workers costs more than it saves.
+build_workers_quickly() {
+    export CARGO_PROFILE_WORKER_OPT_LEVEL=0
+}
+
 # expect CODE TEXT ARGUMENT...: shaderdiff must exit with CODE and print TEXT.
 expect() {
     local wanted=$1 text=$2 code=0
@@ -35,6 +46,15 @@ expect() {
         exit 1
     fi
     echo "ok: shaderdiff $*: $(grep -m1 -F -- "$text" "$scratch/output")"
+}
+
+# also PATTERN: a line of the last command's output must match.
+also() {
+    grep -m1 -- "$1" "$scratch/output" || {
+        cat "$scratch/output"
+        echo "FAILED: no line matches '$1'" >&2
+        exit 1
+    }
 }
 
 mkdir "$scratch/shaderdiff"
