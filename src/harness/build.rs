@@ -19,6 +19,7 @@ use walkdir::WalkDir;
 use super::Unusable;
 use super::cache::{Cache, Entry, Key, Kind};
 use super::cleanup::{ProcessGroup, write_whole};
+use super::config::FILE_NAME;
 use super::console::{self, Progress};
 use super::git::{REPOSITORY_VARIABLES, Repository};
 use super::program::Program;
@@ -53,9 +54,11 @@ impl Default for Recipe {
 
 pub struct Built {
     pub program: Program,
+    /// Holds what was copied out, as it lay among the sources.
+    pub folder: PathBuf,
     /// Of the contents of all that was copied out.
     pub contents: String,
-    pub entry: Entry,
+    _entry: Entry,
 }
 
 pub fn build(
@@ -66,6 +69,11 @@ pub fn build(
     label: &str,
 ) -> Result<Built> {
     let snapshot = Snapshot::take(repository, revision)?;
+    if *recipe == Recipe::default() && !snapshot.has("Cargo.toml") {
+        bail!(Unusable(format!(
+            "{label} has no Cargo.toml: say how it is built, under [build] in {FILE_NAME}"
+        )));
+    }
     let recipe_key = Key::default().with(&recipe.command).with(&recipe.compiler);
     let workshop_key = recipe_key.clone().with(repository.common_dir.as_os_str().as_bytes());
     let key =
@@ -82,15 +90,16 @@ pub fn build(
         fs::write(workshop.path.join("complete"), "built")?;
         outcome?;
         let contents = copy_out(recipe, &source, &files).with_context(|| {
-            Unusable(format!("{label} was built, but gave no `{}`", recipe.compiler))
+            Unusable(format!("{label} was built, but gave no usable `{}`", recipe.compiler))
         })?;
         write_whole(&receipt, |out| out.write_all(contents.as_bytes()))?;
     }
     drop(turn);
     Ok(Built {
         program: Program::parse(&recipe.compiler, &files)?.context(NOT_A_PROGRAM)?,
+        folder: files,
         contents: fs::read_to_string(receipt)?,
-        entry,
+        _entry: entry,
     })
 }
 
@@ -169,6 +178,9 @@ fn last_lines(output: io::PipeReader, progress: &Progress) -> String {
     let is_error = |line: &String| line.starts_with("error") || line.contains(": error");
     for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line).into_owned();
+        if console::is_verbose() {
+            console::note(&line);
+        }
         progress.say(line.trim());
         if lines.len() == LOG_LINES {
             if lines.front().is_some_and(is_error) {
@@ -186,7 +198,10 @@ fn copy_out(recipe: &Recipe, source: &Path, files: &Path) -> Result<String> {
     let _ = fs::remove_dir_all(files);
     let program = Program::parse(&recipe.compiler, source)?.context(NOT_A_PROGRAM)?;
     let mut needed: Vec<PathBuf> = recipe.keep.iter().map(|path| source.join(path)).collect();
-    needed.extend(program.files().into_iter().filter(|file| file.starts_with(source)));
+    for file in program.files().into_iter().filter(|file| file.starts_with(source)) {
+        refuse_script_of_shared_files(&file, source)?;
+        needed.push(file);
+    }
     let mut manifest = None;
     if let Program::Vulkan(path) = &program {
         let (relocated, library) = relocate_driver(path, source)?;
@@ -213,6 +228,20 @@ fn copy_out(recipe: &Recipe, source: &Path, files: &Path) -> Result<String> {
         fs::write(path, relocated)?;
     }
     Ok(contents.hex())
+}
+
+/// Such a script would run whichever revision was built last, and hide every change.
+fn refuse_script_of_shared_files(file: &Path, source: &Path) -> Result<()> {
+    let contents = fs::read(file)?;
+    let names =
+        |path: &Path| memchr::memmem::find(&contents, path.as_os_str().as_bytes()).is_some();
+    if contents.starts_with(b"#!") && (names(source) || names(&source.canonicalize()?)) {
+        bail!(
+            "the script names the folder that all revisions are built in: list what it runs in \
+             `build.keep`, and find that by a relative path"
+        );
+    }
+    Ok(())
 }
 
 /// A driver's manifest, with the path of its library made relative, and that library.

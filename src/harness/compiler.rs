@@ -27,6 +27,8 @@ const SHORT_STREAK: u32 = 3;
 /// Loading a driver can take longer than a short `--timeout` allows a pipeline.
 const LEAST_TIME_TO_START: Duration = Duration::from_secs(10);
 
+const KEEP_HINT: &str = "\nBesides the program, it has only the files that `build.keep` lists.";
+
 /// Variables that change what drivers do, by how their names begin.
 const DRIVER_VARIABLES: [&str; 28] = [
     "ACO_",
@@ -197,10 +199,19 @@ impl Compiler {
 }
 
 impl Launch {
+    /// Where a revision's program runs. In the user's folder, its relative paths would lead to the
+    /// working tree's files.
+    fn folder(&self) -> Option<&Path> {
+        self.built.as_ref().filter(|_| !self.program.is_driver()).map(|built| &*built.folder)
+    }
+
     fn greet(&self) -> Result<(Process, Greeting)> {
         let label = &self.label;
         let mut command = self.program.command();
         command.envs(self.env.iter().cloned());
+        if let Some(folder) = self.folder() {
+            command.current_dir(folder);
+        }
         let mut process = Process::spawn(command, self.budget.memory_mib)
             .with_context(|| format!("cannot start {label}"))?;
         let mut frame = Vec::new();
@@ -209,7 +220,8 @@ impl Launch {
         let greeting: Greeting = process
             .exchange(&frame, self.budget.time.max(LEAST_TIME_TO_START))
             .map_err(|breakdown| {
-                Unusable(format!("{label} does not start: {}", breakdown.with_stderr()))
+                let hint = self.folder().map_or("", |_| KEEP_HINT);
+                Unusable(format!("{label} does not start: {}{hint}", breakdown.with_stderr()))
             })?;
         ensure!(
             (1..=protocol::VERSION).contains(&greeting.version),
@@ -265,9 +277,10 @@ impl Launch {
             return Vec::new();
         }
         let mut files = self.program.files();
-        files.extend(greeting.files.iter().map(PathBuf::from));
+        let folder = self.folder().unwrap_or(Path::new(""));
+        files.extend(greeting.files.iter().map(|file| folder.join(file)));
         if let Some(built) = &self.built {
-            let own = built.entry.path.canonicalize().unwrap_or_else(|_| built.entry.path.clone());
+            let own = built.folder.canonicalize().unwrap_or_else(|_| built.folder.clone());
             files.retain(|file| !file.canonicalize().is_ok_and(|file| file.starts_with(&own)));
         }
         if self.program.is_driver() {
@@ -285,9 +298,7 @@ impl Launch {
         let mut key = match &self.program {
             Program::Exec(words) => {
                 let own = |word: &&OsString| {
-                    self.built
-                        .as_ref()
-                        .is_some_and(|it| Path::new(word).starts_with(&it.entry.path))
+                    self.folder().is_some_and(|folder| Path::new(word).starts_with(folder))
                 };
                 let words = words.iter().filter(|word| !own(word));
                 words.fold(Key::default(), |key, word| key.with(word.as_bytes()))

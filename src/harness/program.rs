@@ -1,5 +1,6 @@
 //! The programs that can be a worker, and the commands that start them.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -57,7 +58,12 @@ impl Program {
             Self::Builtin | Self::Radv => Vec::new(),
             Self::Vulkan(manifest) => vec![manifest.clone()],
             Self::Exec(words) => {
-                words.iter().map(PathBuf::from).filter(|path| path.is_file()).collect()
+                let path = env::var_os("PATH").unwrap_or_default();
+                let mut programs = env::split_paths(&path).map(|folder| folder.join(&words[0]));
+                // `parse` has made the path of every file absolute.
+                let arguments = words[1..].iter().map(PathBuf::from);
+                let files = arguments.filter(|word| word.is_absolute() && word.is_file());
+                programs.find(|program| program.is_file()).into_iter().chain(files).collect()
             }
         }
     }
@@ -81,5 +87,5 @@ impl Program {
 /// The running program. On Linux it stays the same one if a build replaces the file meanwhile.
 pub fn this_program() -> PathBuf {
     let link = PathBuf::from(format!("/proc/{}/exe", std::process::id()));
-    if link.exists() { link } else { std::env::current_exe().unwrap_or(link) }
+    if link.exists() { link } else { env::current_exe().unwrap_or(link) }
 }

@@ -52,6 +52,10 @@ impl<'a> Snapshot<'a> {
         Ok(snapshot)
     }
 
+    pub fn has(&self, path: &str) -> bool {
+        memchr::memmem::find(&self.listing, format!("\t{path}\0").as_bytes()).is_some()
+    }
+
     /// Lists `tree`, or else the working tree, of a repository that lies at `prefix`.
     fn add(&mut self, repository: &Repository, tree: Option<&str>, prefix: &Path) -> Result<()> {
         self.object_folders.push(repository.common_dir.join("objects"));

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::sandbox::{Ran, Sandbox};
+use crate::sandbox::{Ran, Sandbox, quote};
 use crate::tiny::{COMPILER, numbered, tiny};
 
 const NOTHING: [&str; 0] = [];
@@ -43,6 +43,17 @@ fn the_key_holds_all_that_can_matter() {
     let edit = "touch -r cc stamp && echo >> cc && touch -r stamp cc";
     Ran::of(sandbox.program("sh").args(["-c", edit])).exits(0);
     assert_eq!(compiled_by(&sandbox, line), ["a", "b"]);
+}
+
+#[test]
+fn a_wrapper_on_the_path_is_part_of_the_key() {
+    let sandbox = Sandbox::with_shaders(["a"]);
+    for vgprs in [10, 20] {
+        sandbox.write("bin/wrapper", format!("#!/bin/sh\n{} VGPRs={vgprs}", quote(&*COMPILER)));
+        let prelude = "cp bin/wrapper bin/mine; chmod +x bin/mine; PATH=$PWD/bin:$PATH";
+        sandbox.run_in_shell(prelude, "run exec:mine -o a.csv").exits(0);
+        assert_eq!(sandbox.column("a.csv", "VGPRs")["a"], vgprs.to_string());
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::sandbox::{Ran, Sandbox, quote};
-use crate::tiny::{SOURCE, tiny};
+use crate::tiny::{COMPILER, SOURCE, tiny};
 
 /// A repository that is built in the default way, with cargo.
 fn tiny_crate() -> Sandbox {
@@ -158,6 +158,30 @@ fn a_foreign_build_is_incremental_and_its_failure_is_shown() {
         .exits(2)
         .says("`sh build.sh` failed")
         .says("settings:1: error: broken");
+}
+
+#[test]
+fn a_revision_never_runs_on_the_files_of_another() {
+    let sandbox = Sandbox::project(["a"]);
+    let configure = |build: &str| {
+        sandbox.write("shaderdiff.toml", format!("corpus = 'shaders'\n[build]\n{build}"));
+    };
+    sandbox.write("cc.sh", format!(". ./lib/more.sh; exec {} $more", quote(&*COMPILER)));
+    for instructions in [100, 90] {
+        sandbox.write("lib/more.sh", format!("more=Instructions={instructions}"));
+        sandbox.commit("Set the instructions");
+    }
+    let compare = || sandbox.run("compare HEAD~1 HEAD");
+    configure("command = 'true'\ncompiler = 'exec:sh cc.sh'");
+    compare().exits(2).says("does not start").says("build.keep");
+    sandbox.append("shaderdiff.toml", "\nkeep = ['lib']");
+    compare().exits(0).prints("Instrs: 100 -> 90");
+
+    let wrap = r##"printf "#!/bin/sh\ncd $PWD; sh cc.sh" > cc; chmod +x cc"##;
+    configure(&format!("command = '{wrap}'\ncompiler = 'exec:./cc'"));
+    compare().exits(2).says("the folder that all revisions are built in");
+    configure("");
+    compare().exits(2).says("has no Cargo.toml").says("[build]");
 }
 
 #[test]
