@@ -39,7 +39,8 @@ pub fn match_by_suffix(paths: [&[&str]; 2]) -> Result<Vec<Match>> {
                 let (one, [first, second]) =
                     (paths[side][one], [first, second].map(|other| paths[1 - side][other]));
                 format!(
-                    "the database {one} matches {first} and {second} equally well; write the paths alike on both sides"
+                    "the database {one} matches {first} and {second} equally well; \
+                     write the paths alike on both sides"
                 )
             };
             match (&old[..], &new[..]) {

@@ -203,7 +203,8 @@ impl<'a> Diff<'a> {
             if let Some(&first) = rows.first() {
                 let row = results.row(first as usize);
                 self.notes.push(format!(
-                    "{side} repeats an identity in {}, such as {}. All are kept, and matched in the order of the files.",
+                    "{side} repeats an identity in {}, such as {}. \
+                     All are kept, and matched in the order of the files.",
                     count(rows.len(), "row"),
                     Shader { application: row.database, row },
                 ));
@@ -242,8 +243,8 @@ impl<'a> Diff<'a> {
                     continue;
                 }
                 let message = format!(
-                    "{}: the last line may be cut off: it has no line break, and `{}` is `{value}` where the other \
-                     side has `{other}`. If it is whole, end it with a line break",
+                    "{}: the last line may be cut off: it has no line break, and `{}` is `{value}` \
+                     where the other side has `{other}`. If it is whole, end it with a line break",
                     cell.place, column.heading
                 );
                 let is_far_less = value

@@ -290,7 +290,10 @@ impl Family {
         let has_defines = !section.defines.is_empty();
         let members = section.stages.into_iter().map(|stage| shared.member(stage, has_defines));
         let members = members.collect::<Result<Vec<_>>>()?;
-        let is_source = |member: &Member| matches!(&member.code, Code::Disk(source) if source.language >= Language::Glsl);
+        let is_source = |member: &Member| match &member.code {
+            Code::Disk(source) => source.language >= Language::Glsl,
+            Code::Builtin(_) => false,
+        };
         ensure!(!has_defines || members.iter().any(is_source), "defines need a GLSL or HLSL stage");
         let first = members.first().context("it has no stages")?;
         let stage = match first.stage {

@@ -155,8 +155,11 @@ fn files_that_share_a_stem_are_one_pipeline() {
 fn an_edit_keeps_the_hash_and_changes_the_input_hash() {
     let identify = |text: &str| {
         let folder = Folder::with(&[("a.spv", &spirv("comp", text))]);
-        let entry =
-            entries(&[folder.root.clone()], &Settings::default()).unwrap().next().unwrap().unwrap();
+        let entry = entries(std::slice::from_ref(&folder.root), &Settings::default())
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap();
         (entry.hash, input_hash(&entry.load().unwrap().unwrap()))
     };
     let (before, after) = (identify(COMPUTE), identify("#version 450\nvoid main() { barrier(); }"));

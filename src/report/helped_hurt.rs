@@ -30,7 +30,9 @@ pub fn paragraphs(block: &Block, options: HelpedHurt) -> Vec<String> {
     }
     if !unrolled.is_empty() {
         let shaders = count(unrolled.len(), "shader");
-        figures.push(format!("Set aside above, because the loop count changed: {shaders}. --ignore-loops counts them.\n"));
+        figures.push(format!(
+            "Set aside above, as the loop count changed: {shaders}. --ignore-loops counts them.\n"
+        ));
     }
     let seconds = (diff.before.provenance.cpu_seconds, diff.after.provenance.cpu_seconds);
     if seconds != (0.0, 0.0) {
@@ -77,7 +79,10 @@ fn statistic(measure: &Measure, pairs: &[Pair], changed: &[Pair]) -> String {
             "{label} stats (abs) min: {min} max: {max} mean: {mean:.2} median: {median}"
         ));
         let Sizes { min, max, mean, median } = group.percent;
-        lines.push(format!("{label} stats (rel) min: {min:.2}% max: {max:.2}% mean: {mean:.2}% median: {median:.2}%"));
+        let [min, max, mean, median] = [min, max, mean, median].map(|size| format!("{size:.2}%"));
+        lines.push(format!(
+            "{label} stats (rel) min: {min} max: {max} mean: {mean} median: {median}"
+        ));
     }
     if let Some(([low, high], [low_percent, high_percent])) =
         spread.interval.zip(spread.interval_percent)

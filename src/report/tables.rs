@@ -7,6 +7,8 @@ use comfy_table::{
 use super::Block;
 use crate::compare::{Conclusion, Measure, Pair, Spread, Totals, number, percent, percent_change};
 
+const LONG_NAME: usize = 64;
+
 /// The first column holds names, and the others figures.
 pub struct Grid {
     pub headings: Vec<String>,
@@ -68,13 +70,23 @@ impl Grid {
             }),
             None => comfy_table::Cell::new(&cell.text),
         };
-        table.set_header(self.headings.iter().map(comfy_table::Cell::new).map(bold));
-        table.add_rows(self.rows.iter().map(|row| row.iter().map(tinted)));
-        table.add_rows(self.footer.iter().map(|row| row.iter().map(tinted).map(bold)));
-        table
-            .column_iter_mut()
-            .skip(1)
-            .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+        // Long names go last, so that the figures still line up where a terminal wraps the rows.
+        let is_long = self.rows.iter().any(|row| row[0].text.len() > LONG_NAME);
+        let arranged = |mut cells: Vec<comfy_table::Cell>| {
+            cells.rotate_left(usize::from(is_long));
+            cells
+        };
+        let headings = self.headings.iter().map(comfy_table::Cell::new);
+        table.set_header(arranged(headings.map(bold).collect()));
+        table.add_rows(self.rows.iter().map(|row| arranged(row.iter().map(tinted).collect())));
+        table.add_rows(
+            self.footer.iter().map(|row| arranged(row.iter().map(tinted).map(bold).collect())),
+        );
+        for column in
+            table.column_iter_mut().skip(usize::from(!is_long)).take(self.headings.len() - 1)
+        {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
         table.trim_fmt() + "\n"
     }
 }

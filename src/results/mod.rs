@@ -14,7 +14,7 @@ mod write;
 pub use column::{Column, Value};
 #[cfg(test)]
 pub use read::parse;
-pub use read::{Provenance, Side, read, read_pair};
+pub use read::{Provenance, Side, read};
 pub use row::{Row, Status, Verification};
 pub use shard::Shard;
 pub use statistic::{Better, Role, Statistic};

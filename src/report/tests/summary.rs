@@ -81,6 +81,15 @@ Gate: FAILED (VGPRs)
 }
 
 #[test]
+fn a_long_name_follows_its_figures() {
+    let name = "x".repeat(80);
+    let [before, after] =
+        [8, 16].map(|vgprs| results("VGPRs,Name", &format!("db 1 CS: {vgprs},{name}")));
+    let text = written(&report(&before, &after), Format::Text);
+    assert_holds(&text, &format!("\n      8     16     +8  +100.00%  db/{name}:CS\n"));
+}
+
+#[test]
 fn wrong_code_fails_without_the_gate_and_heads_the_report() {
     let side = |last| shaders("VGPRs,Status,Error", &["8,ok,", last]);
     let (before, after) = (side("8,ok,"), side("8,wrong,word 3 differs"));

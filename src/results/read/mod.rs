@@ -68,12 +68,6 @@ pub fn read(path: &Path, side: Side, line_mib: u64) -> Result<Results> {
     Ok(results)
 }
 
-pub fn read_pair(before: &Path, after: &Path, line_mib: u64) -> Result<(Results, Results)> {
-    let (before, after) =
-        rayon::join(|| read(before, Side::Before, line_mib), || read(after, Side::After, line_mib));
-    Ok((before?, after?))
-}
-
 /// The results in a file called `a.csv` that holds `bytes`.
 #[cfg(test)]
 pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Results> {

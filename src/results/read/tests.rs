@@ -281,9 +281,8 @@ fn the_folder_of_a_comparison_holds_both_sides() {
     for (name, hash) in [("before.csv", 1), ("after.csv", 2), ("diff.csv", 3)] {
         fs::write(folder.path().join(name), written(&one_row(hash, ""))).unwrap();
     }
-    let (before, after) = read_pair(folder.path(), folder.path(), 1).unwrap();
     assert_eq!(
-        [before, after].map(|side| contents(&side)),
+        [Side::Before, Side::After].map(|side| contents(&read(folder.path(), side, 1).unwrap())),
         [["db 1 compute: vgprs=8"], ["db 2 compute: vgprs=8"]]
     );
 }

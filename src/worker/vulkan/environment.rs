@@ -72,7 +72,10 @@ pub fn find_radv() -> Result<PathBuf> {
     (roots.iter().filter(|root| root.is_absolute()))
         .flat_map(|root| names.iter().map(move |name| root.join("vulkan/icd.d").join(name)))
         .find(|path| path.is_file())
-        .context("RADV is not installed (package mesa-vulkan-drivers); for your own build, use vulkan:ICD.json")
+        .context(
+            "RADV is not installed (package mesa-vulkan-drivers); \
+             for your own build, use vulkan:ICD.json",
+        )
 }
 
 /// The library that an ICD manifest names: a path, or a bare name for the dynamic linker.
