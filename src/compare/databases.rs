@@ -8,7 +8,11 @@ use anyhow::{Result, bail};
 pub type Match = [Option<usize>; 2];
 
 fn components(path: &str) -> Vec<&str> {
-    path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect()
+    // A backslash may also begin a control code that was spelled out.
+    let separators = path.match_indices(['/', '\\']).map(|(position, _)| position);
+    let ends = separators.filter(|&end| !path[end..].starts_with("\\u{")).chain([path.len()]);
+    let parts = ends.scan(0, |start, end| Some(&path[std::mem::replace(start, end + 1)..end]));
+    parts.filter(|part| !matches!(*part, "" | ".")).collect()
 }
 
 /// Equal paths match first; then the others, by their longest common suffix.

@@ -1,6 +1,6 @@
 //! What changed between two sets of results, on one target.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use anyhow::{Result, ensure};
@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::matching::{self, Matching};
 use super::{Event, Fate, Measure, Options, Pair, Totals, count, stage};
-use crate::results::{Column, Results, Role, Row, Statistic, Status, Value, printable};
+use crate::results::{Column, Results, Role, Row, Statistic, Status, Value, one_line, printable};
 
 pub struct Diff<'a> {
     pub before: &'a Results,
@@ -29,6 +29,7 @@ pub struct Diff<'a> {
     pub notes: Vec<String>,
     /// Why the input cannot be trusted.
     pub damage: Vec<String>,
+    /// What is suspect about the input, and has not been said yet.
     pub warnings: Vec<String>,
     pub(super) common_pipelines: usize,
 }
@@ -100,11 +101,9 @@ impl<'a> Diff<'a> {
             gaps: Vec::new(),
             filters: filters([before, after], options),
             notes: Vec::new(),
-            damage: [before, after]
-                .iter()
-                .flat_map(|side| side.provenance.damage.clone())
-                .collect(),
-            warnings: Vec::new(),
+            damage: damage([before, after]),
+            // A run that has just ended told of its damage as it met it.
+            warnings: damage([before, after].into_iter().filter(|side| !side.provenance.source.is_empty())),
             common_pipelines,
         };
         diff.compare_columns(options)?;
@@ -252,7 +251,8 @@ impl<'a> Diff<'a> {
                     .zip(other.number())
                     .is_some_and(|(value, other)| value * 3.0 < other);
                 let is_cut = is_far_less || other.to_string().starts_with(&value.to_string());
-                if is_cut { &mut self.damage } else { &mut self.warnings }.push(message);
+                self.damage.extend(is_cut.then(|| message.clone()));
+                self.warnings.push(message);
             }
         }
     }
@@ -388,4 +388,11 @@ fn filters(sides: [&Results; 2], options: &Options) -> Vec<String> {
         .filter(|filter| !filter.is_empty())
         .map(|filter| printable(filter).into_owned())
         .collect()
+}
+
+/// A line for each cause, although the sides share a corpus.
+fn damage<'a>(sides: impl IntoIterator<Item = &'a Results>) -> Vec<String> {
+    let causes = sides.into_iter().flat_map(|side| &side.provenance.damage);
+    let line = |cause: &String| printable(one_line(cause).trim_end_matches('.')).into_owned();
+    Vec::from_iter(BTreeSet::from_iter(causes.map(line)))
 }

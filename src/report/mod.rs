@@ -157,10 +157,7 @@ impl<'a> Report<'a> {
 
     /// What is suspect about the input, for stderr.
     pub fn warnings(&self) -> Vec<String> {
-        let all = self
-            .blocks
-            .iter()
-            .flat_map(|block| block.diff.damage.iter().chain(&block.diff.warnings));
+        let all = self.blocks.iter().flat_map(|block| &block.diff.warnings);
         let mut warnings: Vec<String> = all.cloned().collect();
         warnings.sort();
         warnings.dedup();

@@ -3,6 +3,8 @@
 use super::{Block, Outcome};
 use crate::compare::{Event, Failure, Fate, Level, Measure, Totals, count, number, percent};
 
+const NAMED_DAMAGE: usize = 5;
+
 /// Colours a figure by whether it is good.
 pub type Paint<'a> = &'a dyn Fn(String, bool) -> String;
 
@@ -153,7 +155,11 @@ pub fn notes(block: &Block) -> Vec<String> {
     }
     notes.extend(diff.notes.iter().cloned());
     notes.extend(verification(block));
-    notes.extend(diff.damage.iter().map(|damage| format!("Damaged input: {damage}.")));
+    let (named, more) = diff.damage.split_at(diff.damage.len().min(NAMED_DAMAGE));
+    notes.extend(named.iter().map(|damage| format!("Damaged input: {}.", shortened(damage, 500))));
+    if !more.is_empty() {
+        notes.push(format!("Damaged input in {}.", count(more.len(), "more place")));
+    }
     notes.extend(block.verdict.iter().flat_map(|verdict| verdict.notes.clone()));
     notes
 }

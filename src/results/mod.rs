@@ -18,7 +18,7 @@ pub use read::{Provenance, Side, read};
 pub use row::{Row, Status, Verification};
 pub use shard::Shard;
 pub use statistic::{Better, Role, Statistic};
-pub use text::{Text, count, printable, spreadsheet_safe, suggest};
+pub use text::{Text, count, one_line, printable, spreadsheet_safe, suggest};
 
 use text::Texts;
 

@@ -62,7 +62,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// A message of several lines as one, so that a row stays a line.
-pub(super) fn one_line(message: &str) -> Cow<'_, str> {
+pub fn one_line(message: &str) -> Cow<'_, str> {
     if !message.contains('\n') {
         return message.into();
     }

@@ -35,6 +35,7 @@ fn a_tie_between_databases_is_an_error() {
 fn applications_get_the_shortest_names_that_differ() {
     let paths = ["db/a/bloom.f93c.1.foz", "db/a/hdr.1.foz", "db/a/hdr.2.foz", "db/b/post"];
     assert_eq!(application_names(&paths), ["a/bloom", "a/hdr.1", "a/hdr.2", "b/post"]);
+    assert_eq!(application_names(&[r"C:\db\a\u{1b}b"]), [r"a\u{1b}b"]);
 }
 
 #[test]

@@ -149,6 +149,19 @@ const HOSTILE: &str =
     "=cmd|x <script>a()<\\script> `y` \"q\" 'r' @all \x1b[31m\u{202e}\n# [l](u) ```";
 
 #[test]
+fn damage_is_named_once_and_stays_text() {
+    let mut side = shaders("VGPRs", &["8"]);
+    side.provenance.damage = (0..7).map(|index| format!("{index}\x1b.frag:\n no good.")).collect();
+    let report = gated(&side, &side);
+    for &format in Format::value_variants() {
+        assert!(!written(&report, format).contains('\x1b'), "{format:?}");
+    }
+    let text = written(&report, Format::Text);
+    assert_holds(&text, "input: 4\\u{1b}.frag: | no good.\nDamaged input in 2 more places.\n");
+    assert_eq!(report.warnings(), [""; 0]);
+}
+
+#[test]
 fn names_stay_text_in_every_format() {
     let [before, after] =
         named(3, &["VGPRs".into(), HOSTILE.into()], |index| format!("{HOSTILE}{index}"));
