@@ -1,5 +1,7 @@
 //! Runs compiled code against its SPIR-V.
 
+#[cfg(test)]
+mod answers;
 mod choices;
 mod emulator;
 mod evidence;
