@@ -103,7 +103,9 @@ impl<'a> Diff<'a> {
             notes: Vec::new(),
             damage: damage([before, after]),
             // A run that has just ended told of its damage as it met it.
-            warnings: damage([before, after].into_iter().filter(|side| !side.provenance.source.is_empty())),
+            warnings: damage(
+                [before, after].into_iter().filter(|side| !side.provenance.source.is_empty()),
+            ),
             common_pipelines,
         };
         diff.compare_columns(options)?;

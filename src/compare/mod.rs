@@ -18,7 +18,7 @@ mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 pub use accept::{Accept, Origin};
 pub use databases::application_names;
@@ -55,7 +55,7 @@ pub fn diff<'a>(
     options: &Options,
 ) -> Result<Vec<Diff<'a>>> {
     for name in options.better.keys() {
-        find_statistic(name, &[before, after])?;
+        find_statistic(name, &[before, after]).context("in the configuration's [better]")?;
     }
     let label = options.target.as_deref().map(|label| printable(label).into_owned());
     let targets = match (targets(before), targets(after)) {

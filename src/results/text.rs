@@ -81,7 +81,7 @@ pub fn spreadsheet_safe(text: &str) -> Cow<'_, str> {
 
 /// Undoes [`spreadsheet_safe`].
 pub(super) fn without_guard(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| starts_a_formula(text)).unwrap_or(cell)
+    cell.trim_start().strip_prefix('\'').filter(|text| starts_a_formula(text)).unwrap_or(cell)
 }
 
 /// ` (did you mean `x`?)`, or nothing if no candidate is close.

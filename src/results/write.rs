@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use super::{Column, Results, Row, Value, Verification, printable, spreadsheet_safe};
+use super::{Column, Results, Row, Status, Value, Verification, printable, spreadsheet_safe};
 
 const SUBGROUP_SIZE: &str = "Subgroup size";
 
@@ -49,7 +49,8 @@ impl Results {
             let place = LEADING_COLUMNS.iter().position(|&heading| heading == column.heading);
             (place.unwrap_or(usize::MAX), &column.heading)
         });
-        let any_verified = self.rows.iter().any(|row| row.verification != Verification::NotRun);
+        let any_verified = (self.rows.iter())
+            .any(|row| row.verification != Verification::NotRun || row.status == Status::Wrong);
         let shard = self.shard.map(|shard| shard.to_string()).unwrap_or_default();
         let run = [("Filter", printable(&self.filter)), ("Shard", shard.into())];
         let run = || run.iter().filter(|(_, text)| !text.is_empty());

@@ -141,7 +141,8 @@ fn names_stay_text_in_the_terminal() {
     for line in ["list".into(), format!("verify {old} --all"), format!("show b {old} {new}")] {
         sandbox.run(&line).exits(0).omits("\x1b").prints(r"\u{1b}[31m");
     }
-    let ran = sandbox.run(&format!("compare {old} {new} --gate --filter b")).exits(1).omits("\x1b");
+    // The damaged file leaves the gate without a verdict.
+    let ran = sandbox.run(&format!("compare {old} {new} --gate --filter b")).exits(2).omits("\x1b");
     let command = ran.stdout.split_once(": shaderdiff ").unwrap().1.lines().next().unwrap();
     sandbox.run(command).exits(0).prints("VGPRs: 100 -> 200");
 }

@@ -13,6 +13,7 @@ mod revisions;
 mod sandbox;
 mod sources;
 mod spirv;
+mod templates;
 mod tiny;
 mod workers;
 mod wrong;

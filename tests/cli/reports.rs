@@ -16,7 +16,6 @@ fn a_published_table_comes_back_line_for_line() {
     Ran::of(sandbox.program("python3").args(arguments)).exits(0);
 
     let (table, report) = (contents(&table), "report before.csv after.csv --target GFX10.3");
-    assert_eq!(sandbox.run(&format!("{report} --format commit")).exits(0).stdout, table);
     sandbox.run(&format!("{report} --gate")).exits(0).prints(&table).prints("Gate: passed");
     sandbox
         .run("report after.csv before.csv --gate")

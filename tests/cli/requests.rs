@@ -1,13 +1,12 @@
-//! Merge requests: the base, its policy and corpus, trailers, shards, and the CI templates.
+//! Merge requests: the base, its policy and corpus, trailers and shards.
 
 use std::fs;
-use std::path::Path;
 
-use crate::sandbox::{PROGRAM, Ran, Sandbox, quote};
+use crate::sandbox::{Ran, Sandbox, quote};
 use crate::tiny::{numbered, tiny};
 
-const HARM: &str = "VGPRs=102";
-const TRADE: &str = "Trade\n\nShaderdiff-Accept: VGPRs=3%";
+pub const HARM: &str = "VGPRs=102";
+pub const TRADE: &str = "Trade\n\nShaderdiff-Accept: VGPRs=3%";
 
 /// A project on a new branch, and the commit that the branch starts from.
 fn request(configuration: &str) -> (Sandbox, String) {
@@ -169,46 +168,4 @@ fn shards_add_up_to_the_whole_and_are_not_gated_alone() {
     sandbox.run(&format!("{compare} --shard 0/2")).exits(2).says("they count from 1");
     fs::remove_dir_all(sandbox.path("shards/3")).unwrap();
     sandbox.run("report shards --gate").exits(2).says("missing");
-}
-
-fn in_project(path: &str) -> std::path::PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-#[test]
-fn the_github_workflow_passes_actionlint() {
-    Ran::of(
-        Sandbox::new().program("actionlint").arg(in_project(".github/workflows/shaderdiff.yml")),
-    )
-    .exits(0);
-}
-
-#[test]
-fn the_gitlab_template_gates_four_shards() {
-    let sandbox = Sandbox::project(numbered(20));
-    sandbox.write("ci/gitlab.yml", fs::read(in_project("ci/gitlab.yml")).unwrap());
-    sandbox.write(".gitlab-ci.yml", "include:\n  - local: ci/gitlab.yml\n");
-    sandbox.write(".gitignore", "/.gitlab-ci-local\n/.shaderdiff\n/shaderdiff\n");
-    let base = sandbox.commit("Adopt the template");
-    let pipeline = || {
-        let mut command = sandbox.program("gitlab-ci-local");
-        command
-            .args(["--force-shell-executor", "--shell-isolation", "--no-color"])
-            .env("HOME", sandbox.path("../tmp"));
-        let variables = [
-            "CI_PIPELINE_SOURCE=merge_request_event".into(),
-            format!("CI_MERGE_REQUEST_DIFF_BASE_SHA={base}"),
-            format!("SHADERDIFF_PROGRAM={PROGRAM}"),
-        ];
-        Ran::of(command.args(variables.iter().flat_map(|variable| ["--variable", variable])))
-    };
-    sandbox.commit_settings(HARM, "Harm");
-    pipeline().exits(1).prints("Gate: FAILED (VGPRs)").prints("[4/4]");
-    assert!(sandbox.read("shaderdiff/junit.xml").contains("<failure"));
-    sandbox.git(&format!("commit -q --amend -m {}", quote(TRADE)));
-    pipeline().exits(0).prints("trailer of commit");
-
-    let single = sandbox.run("compare HEAD~1 --format csv").exits(0).stdout;
-    assert_eq!(single.lines().count(), 21);
-    assert_eq!(sandbox.run("report .shaderdiff/shards --format csv").exits(0).stdout, single);
 }

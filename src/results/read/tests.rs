@@ -89,6 +89,13 @@ fn a_file_from_a_spreadsheet_or_from_windows_is_the_same() {
 }
 
 #[test]
+fn the_guard_of_a_formula_comes_off_after_a_space_too() {
+    for cell in ["'=db", " '=db"] {
+        assert_eq!(parse(CLEAN.replace("db/é.foz", cell)).unwrap().row(0).database, "=db");
+    }
+}
+
+#[test]
 fn lost_information_is_named_with_its_file_and_line() {
     let (header, rows) = CLEAN.split_once('\n').unwrap();
     for (text, expected) in [
