@@ -87,9 +87,9 @@ fn generate(
 
     let mut program = select::run(&lowered)?;
     trace.mir(stage, "select", &program, false)?;
-    combine::run(&mut program, lowered.shader.floats, options.combine, &mut counters);
+    let uses = combine::run(&mut program, lowered.shader.floats, options.combine, &mut counters);
     trace.mir(stage, "combine", &program, false)?;
-    legalize::run(&mut program);
+    legalize::run(&mut program, &uses);
     trace.mir(stage, "legalize", &program, true)?;
 
     let mut liveness = liveness::analyze(&mut program);

@@ -140,6 +140,12 @@ pub struct Modifiers {
     pub omod: OutputModifier,
 }
 
+impl Modifiers {
+    /// Each of three packed sources gives its low half to the low lane, and its high to the high.
+    pub const PLAIN_PACKED: Self =
+        Self { neg: 0, abs: 0, op_sel: 0, op_sel_hi: 7, clamp: false, omod: OutputModifier::None };
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum OutputModifier {
     #[default]

@@ -1,7 +1,9 @@
 //! Tests that join parts which may not know of each other.
 
 mod binaries;
+mod code;
 mod copies;
+mod direction;
 mod mutants;
 mod yardstick;
 

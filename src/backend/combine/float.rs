@@ -185,9 +185,24 @@ impl Combiner<'_> {
         true
     }
 
-    /// `v_fma_mix_f32` converts the sources that are halves as it reads them.
+    /// `v_fma_mixlo_f16` converts its result to a half.
+    pub(super) fn narrowed(&self, at: At, op: Op) -> Option<Instr> {
+        let is_plain = op == v_cvt_f16_f32 && self[at].modifiers() == Modifiers::default();
+        let (producer, inner) =
+            self.sole_producer(at, 0).filter(|_| is_plain && !self[at].exact)?;
+        let fused = self.fused_multiply_add(producer, inner);
+        let mut instr = as_mix(fused.as_ref().unwrap_or(&self[producer]), v_fma_mixlo_f16)?;
+        instr.defs[0] = self[at].defs[0];
+        (!instr.exact && self.program.misfits(&instr).is_empty()).then_some(instr)
+    }
+
+    /// `v_fma_mix*` converts the sources that are halves as it reads them.
     pub(super) fn mix_precisions(&mut self, at: At) {
-        let Some(op @ (v_fma_f32 | v_mul_f32 | v_add_f32)) = self[at].machine_op() else { return };
+        let Some(op @ (v_fma_f32 | v_mul_f32 | v_add_f32 | v_fma_mixlo_f16)) =
+            self[at].machine_op()
+        else {
+            return;
+        };
         let widened = |source| {
             let (conversion, op) = self.producer(at, source)?;
             let is_plain = op == v_cvt_f32_f16
@@ -195,29 +210,45 @@ impl Combiner<'_> {
             Some(self[conversion].operands[0]).filter(|half| is_plain && half.temp().is_some())
         };
         let halves = [0, 1, 2].map(widened);
-        let mut modifiers = self[at].modifiers();
-        if halves == [None; 3] || modifiers.omod != OutputModifier::None {
+        if halves == [None; 3] {
             return;
         }
-        let mut instr = self[at].clone();
+        let (mut instr, mut modifiers) = (self[at].clone(), self[at].modifiers());
         for (source, half) in halves.into_iter().enumerate() {
             let Some(half) = half else { continue };
             instr.operands[source] = half;
             modifiers.op_sel_hi |= 1 << source;
         }
-        // x * y is x * y - 0, and x + y is x * 1 + y.
-        if op == v_mul_f32 {
-            instr.operands.push(Operand::constant(0));
+        instr.fields = Fields::Vop3(modifiers);
+        let mixed = if op == v_fma_mixlo_f16 { Some(instr) } else { as_mix(&instr, v_fma_mix_f32) };
+        if let Some(mixed) = mixed.filter(|mixed| self.program.misfits(mixed).is_empty()) {
+            self.replace(at, mixed);
+        }
+    }
+}
+
+/// x * y is x * y - 0, and x + y is x * 1 + y.
+fn as_mix(plain: &Instr, mix: Op) -> Option<Instr> {
+    let mut modifiers = Some(plain.modifiers()).filter(|it| it.omod == OutputModifier::None)?;
+    let mut operands = plain.operands.clone();
+    match plain.machine_op()? {
+        v_fma_f32 => {}
+        v_mul_f32 => {
+            operands.push(Operand::constant(0));
             modifiers.neg |= 4;
-        } else if op == v_add_f32 {
-            instr.operands.insert(1, Operand::constant(1f32.to_bits()));
+        }
+        v_add_f32 => {
+            operands.insert(1, Operand::constant(1f32.to_bits()));
             for bits in [&mut modifiers.neg, &mut modifiers.abs, &mut modifiers.op_sel_hi] {
                 *bits = *bits & 1 | (*bits & 2) << 1;
             }
         }
-        (instr.opcode, instr.fields) = (Opcode::Machine(v_fma_mix_f32), Fields::Vop3(modifiers));
-        if self.program.misfits(&instr).is_empty() {
-            self.replace(at, instr);
-        }
+        _ => return None,
     }
+    Some(Instr {
+        opcode: Opcode::Machine(mix),
+        fields: Fields::Vop3(modifiers),
+        operands,
+        ..plain.clone()
+    })
 }

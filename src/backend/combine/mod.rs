@@ -7,6 +7,8 @@
 mod fields;
 mod float;
 mod integer;
+mod packed;
+mod shared;
 
 use super::counters::Counters;
 use super::ir::FloatRules;
@@ -24,11 +26,16 @@ struct Combiner<'a> {
     producers: Vec<At>,
 }
 
-/// Removes dead code in any case, and combines if asked to.
-pub fn run(program: &mut Program, floats: FloatRules, combines: bool, counters: &mut Counters) {
+/// Removes dead code in any case, and combines if asked to. Gives the uses of the temporaries.
+pub fn run(
+    program: &mut Program,
+    floats: FloatRules,
+    combines: bool,
+    counters: &mut Counters,
+) -> Vec<u32> {
     let uses = remove_dead_code(program);
     if !combines {
-        return;
+        return uses;
     }
     let mut producers = vec![At::default(); uses.len()];
     for (block, instrs) in program.blocks.iter().map(|block| &block.instrs).enumerate() {
@@ -46,10 +53,16 @@ pub fn run(program: &mut Program, floats: FloatRules, combines: bool, counters: 
         }
         combiner.program.blocks[block].instrs.retain(|instr| !is_removed(instr));
     }
+    let mut uses = combiner.uses;
+    if packed::run(program) {
+        uses = remove_dead_code(program);
+    }
+    shared::run(program);
+    uses
 }
 
 /// Gives the number of uses of each temporary.
-fn remove_dead_code(program: &mut Program) -> Vec<u32> {
+pub fn remove_dead_code(program: &mut Program) -> Vec<u32> {
     let mut uses = vec![0; program.classes.len()];
     let count = |uses: &mut [u32], instr: &Instr| {
         instr.operands.iter().filter_map(Operand::temp).for_each(|temp| uses[temp.index()] += 1);
@@ -113,7 +126,9 @@ impl Combiner<'_> {
             return;
         }
         let combined = self.fused_multiply_add(at, op).or_else(|| self.three_operands(at, op));
-        if let Some(combined) = combined.or_else(|| self.special_form(at, op)) {
+        if let Some(combined) =
+            combined.or_else(|| self.special_form(at, op)).or_else(|| self.narrowed(at, op))
+        {
             self.replace(at, combined);
         }
         self.mix_precisions(at);

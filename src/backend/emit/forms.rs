@@ -17,7 +17,8 @@ pub fn instruction(program: &Program, instr: &Instr, op: Op) -> Instruction {
         u8::from(instr.defs.first().is_some_and(|def| def.place.is_high_half())) << 3;
     for (index, (operand, &ty)) in instr.operands.iter().zip(op.operands()).enumerate() {
         new.operands[index] = source(operand, ty, program.wave_size);
-        high_halves |= u8::from(operand.temp().is_some() && operand.place.is_high_half()) << index;
+        high_halves |=
+            u8::from(operand.temp().is_some() && operand.read_place().is_high_half()) << index;
     }
     match instr.fields {
         Fields::Vop3(modifiers) if high_halves != 0 => {
@@ -36,7 +37,9 @@ pub fn source(operand: &mir::Operand, ty: Type, wave_size: u32) -> Operand {
         Source::Constant(_) => {
             operand.encoded_constant(ty).expect("wider constants are in registers")
         }
-        Source::Temp(_) | Source::Reg(_) => Operand::Reg(operand.place.reg(), ty.dwords(wave_size)),
+        Source::Temp(_) | Source::Reg(_) => {
+            Operand::Reg(operand.read_place().reg(), ty.dwords(wave_size))
+        }
     }
 }
 
@@ -75,12 +78,18 @@ fn access(program: &Program, instr: &Instr, op: Op) -> Instruction {
     new
 }
 
-fn select_halves(new: &mut Instruction, modifiers: Modifiers, high_halves: u8) {
+fn select_halves(new: &mut Instruction, modifiers: Modifiers, mut high_halves: u8) {
+    if new.op == v_fma_mixlo_f16 && high_halves & 8 != 0 {
+        (new.op, high_halves) = (v_fma_mixhi_f16, high_halves & 7);
+    }
     if matches!(new.op, v_bfe_u32 | v_bfe_i32) {
         new.operands[1] = Operand::inline(16, Type::I32).expect("a small number");
     } else if new.op.takes_op_sel() {
-        new.fields =
-            Fields::Vop3(Modifiers { op_sel: modifiers.op_sel | high_halves, ..modifiers });
+        // A packed instruction reads such a source for both of its lanes.
+        let is_packed = new.op.format() == Format::Vop3p && !new.op.is_fma_mix();
+        let op_sel_hi = modifiers.op_sel_hi | if is_packed { high_halves } else { 0 };
+        let op_sel = modifiers.op_sel | high_halves;
+        new.fields = Fields::Vop3(Modifiers { op_sel, op_sel_hi, ..modifiers });
     } else {
         let select = |bit: usize, types: &[Type], index: usize| match high_halves >> bit & 1 {
             0 if !types.get(index).is_some_and(|ty| ty.is_16_bit()) => Select::Dword,
@@ -100,6 +109,12 @@ pub fn shorten_vector(new: &mut Instruction) {
     let (mut op, mut operands) = (new.op, new.operands);
     let is_plain = Modifiers { neg: 0, ..modifiers } == Modifiers::default();
     op = match (op, modifiers.neg) {
+        (v_pk_fma_f16, _) if modifiers == Modifiers::PLAIN_PACKED => {
+            if operands[2] == new.defs[0] && operands.iter().take(2).all(|it| it.is_vgpr()) {
+                *new = Instruction::new(v_pk_fmac_f16, &new.defs, &operands[..2], Fields::None);
+            }
+            return;
+        }
         _ if !is_plain => return,
         (v_add_f32, 1) => v_subrev_f32,
         (v_add_f32, 2) => v_sub_f32,

@@ -364,7 +364,7 @@ pub enum ImageKind {
     Load,
     Store,
     Atomic(AtomicOp),
-    /// `image_get_resinfo`
+    /// The channels of `image_get_resinfo`. Gone after lowering.
     QuerySize,
     QueryLod,
 }

@@ -16,6 +16,7 @@ mod program;
 mod record;
 mod registers;
 mod resources;
+mod sizes;
 #[cfg(all(test, feature = "harness"))]
 mod tests;
 mod usage;

@@ -2,8 +2,10 @@
 
 use super::resources::Resources;
 use super::usage::Usage;
-use super::{Lowered, MAX_LDS_BYTES, registers};
-use crate::backend::ir::{Access, Builder, Op, Pass, Rewriter, Shader, Space, System, Type, Value};
+use super::{Lowered, MAX_LDS_BYTES, registers, sizes};
+use crate::backend::ir::{
+    Access, Builder, ImageKind, Op, Pass, Rewriter, Shader, Space, System, Type, Value,
+};
 use crate::backend::{Error, Result};
 use crate::isa::abi::{ABI_VERSION, Abi, HardwareStage, SgprInput};
 use crate::isa::statistics::{Launch, LaunchStage};
@@ -155,6 +157,10 @@ impl<F: StageOps> Pass for Lowering<'_, F> {
                 let (args, offset) =
                     (rewriter.args(value), access.offset.wrapping_add(self.constant_data));
                 rewriter.new.emit(Op::Load(Access { offset, ..access }), ty, &args)
+            }
+            Op::Image(image) if image.kind == ImageKind::QuerySize => {
+                let args = rewriter.args(value);
+                sizes::query(rewriter.new, image, args[0], args[3])
             }
             Op::System(System::ViewIndex) => view_index(rewriter.new, self.view_mask),
             Op::Barrier(_) => (self.stage_ops)(rewriter.new, op, &[])

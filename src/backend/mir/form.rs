@@ -103,6 +103,7 @@ impl Program {
             }
             let is_repeat = |earlier: usize| {
                 instr.operands[earlier].source == operand.source
+                    && instr.operands[earlier].skip == operand.skip
                     && types[earlier] == ty
                     && past >> earlier & 1 == 0
             };

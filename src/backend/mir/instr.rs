@@ -64,13 +64,23 @@ pub struct Operand {
     pub fixed: bool,
     /// A 16-bit value may be read from a register's high half.
     pub any_half: bool,
+    /// An ALU instruction reads from this many halves into the value.
+    pub skip: u8,
     /// This is the temporary's last use. Set by liveness analysis.
     pub kill: bool,
 }
 
 impl Operand {
     pub fn new(source: Source, halves: u16) -> Self {
-        Self { source, halves, place: Place(0), fixed: false, any_half: false, kill: false }
+        Self {
+            source,
+            halves,
+            place: Place(0),
+            fixed: false,
+            any_half: false,
+            skip: 0,
+            kill: false,
+        }
     }
 
     pub fn constant(bits: u32) -> Self {
@@ -87,6 +97,10 @@ impl Operand {
 
     pub fn fixed_to(self, reg: Reg) -> Self {
         Self { place: Place::of(reg), fixed: true, ..self }
+    }
+
+    pub fn read_place(&self) -> Place {
+        Place(self.place.0 + u16::from(self.skip))
     }
 
     pub fn temp(&self) -> Option<Temp> {

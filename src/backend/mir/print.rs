@@ -71,6 +71,9 @@ fn write_operand(operand: &Operand, out: &mut Formatter) -> Result {
         Source::Reg(reg) => write!(out, "{}", isa::Operand::Reg(reg, operand.halves as u8 / 2)),
         Source::Temp(temp) => {
             write!(out, "%{}", temp.0)?;
+            if operand.skip > 0 {
+                write!(out, "[{}..]", f32::from(operand.skip) / 2.0)?;
+            }
             if out.alternate() { write_place(operand.place, operand.halves, out) } else { Ok(()) }
         }
     }

@@ -223,7 +223,7 @@ impl Selector<'_> {
         }
         let result = self.alu(op, &operands);
         if op.format() == isa::Format::Vop3p {
-            self.last().fields = Fields::Vop3(Modifiers { op_sel_hi: 7, ..Modifiers::default() });
+            self.last().fields = Fields::Vop3(Modifiers::PLAIN_PACKED);
         }
         Ok(if ty == Type::B16 { self.low_half(result) } else { result })
     }

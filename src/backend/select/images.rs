@@ -31,7 +31,7 @@ impl Selector<'_> {
             ImageKind::Atomic(_) => (1 << (operands[2].halves / 2)) - 1,
             _ => image.channels,
         };
-        let unnormalized = !op.is_sampled() && op != image_get_resinfo;
+        let unnormalized = !op.is_sampled();
         let fields =
             Fields::Image(isa::Image { dim, dmask, unnormalized, cache, ..Default::default() });
         let address = Address { operands, fields };
@@ -120,7 +120,7 @@ fn image_op(image: Image) -> Result<Op> {
         ImageKind::Load => image_load,
         ImageKind::Store if has_level => image_store_mip,
         ImageKind::Store => image_store,
-        ImageKind::QuerySize => image_get_resinfo,
+        ImageKind::QuerySize => return Err(no_instruction(image)),
         ImageKind::QueryLod => image_get_lod,
         ImageKind::Atomic(atomic) => match atomic {
             AtomicOp::Add => image_atomic_add,

@@ -61,7 +61,9 @@ impl Placement {
         !self.is_divergent(value)
             && match function[value].op {
                 Op::Alu(Alu::Select) if function[value].ty != Type::Bool => {
-                    let wanted = self.values[value.index()].wants_scalar;
+                    // Two SGPRs and a lane mask are more than the vector unit can read at once.
+                    let wanted = self.values[value.index()].wants_scalar
+                        || args[1..].iter().all(|&arm| function.as_const(arm).is_none());
                     all_scalar(&args[usize::from(wanted)..])
                 }
                 Op::Alu(alu) => all_scalar(args) && has_scalar_form(function, value, alu),
@@ -82,6 +84,8 @@ impl Placement {
             Op::Store(_) | Op::Atomic(..) => (&args[..1], Some(args[2])),
             Op::Image(_) => (&args[..2], Some(args[2])),
             Op::ArrayGet(_) | Op::ArraySet(_) => (&args[1..2], Some(args[0])),
+            // A division begins with floats, and goes on with multiplications that are slow there.
+            Op::Alu(Alu::UMulHigh) if !self.is_divergent(value) => (args, None),
             Op::Alu(alu) if wanted && has_scalar_form(function, value, alu) => (args, None),
             Op::Tuple if wanted => (args, None),
             _ => (&[][..], None),

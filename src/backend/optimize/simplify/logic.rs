@@ -28,7 +28,10 @@ pub fn select(b: &mut Builder, ty: Type, condition: Value, x: Value, y: Value) -
 }
 
 fn select_boolean(b: &mut Builder, condition: Value, x: Value, y: Value) -> Option<Value> {
-    let known = |value, if_same| b.as_bool(value).or((value == condition).then_some(if_same));
+    let known = |value, if_same: bool| {
+        let follows = (value == condition).then_some(if_same);
+        b.as_bool(value).or(follows).or(are_opposite(b, value, condition).then_some(!if_same))
+    };
     let (alu, negates, other) = match (known(x, true), known(y, false)) {
         (Some(true), _) => (Or, false, y),
         (Some(false), _) => (And, true, y),

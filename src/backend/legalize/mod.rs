@@ -1,6 +1,9 @@
 //! Copies each operand that its instruction cannot read where it is, and tells the allocator
 //! which places would give shorter code.
 
+mod parts;
+
+use super::combine::remove_dead_code;
 use super::mir::{Bank, Class, Constraint, Def, Instr, Operand, Program, Pseudo, Source};
 use crate::isa::{Fields, Format, Modifiers, Op, Type};
 
@@ -13,7 +16,8 @@ struct Recent {
     last_used: usize,
 }
 
-pub fn run(program: &mut Program) {
+/// `uses` counts the uses of each temporary that was there before combining.
+pub fn run(program: &mut Program, uses: &[u32]) {
     let mut recent = Vec::new();
     for block in 0..program.blocks.len() {
         let mut instrs = std::mem::take(&mut program.blocks[block].instrs);
@@ -27,6 +31,9 @@ pub fn run(program: &mut Program) {
             add_hints(program, instr);
         }
         program.blocks[block].instrs = with_insertions(instrs, copies);
+    }
+    if parts::run(program, uses) {
+        remove_dead_code(program);
     }
 }
 
@@ -118,6 +125,7 @@ fn add_hints(program: &Program, instr: &mut Instr) {
         Op::v_fma_f32 | Op::v_fma_f16 if is_plain && is_vgpr(2) && literals().next().is_none() => {
             (is_vgpr(0) || is_vgpr(1)).then_some(2)
         }
+        Op::v_pk_fma_f16 if instr.modifiers() == Modifiers::PLAIN_PACKED && is_vgpr(2) => Some(2),
         Op::s_add_i32 | Op::s_mul_i32 => {
             literals().any(|bits| i16::try_from(bits as i32).is_ok()).then_some(0)
         }
@@ -138,7 +146,7 @@ fn add_hints(program: &Program, instr: &mut Instr) {
         && (op.takes_op_sel()
             || (op.has_sdwa_form() && !has_literal && !op.operands().contains(&Type::Mask)));
     let reads_halves = selects_halves
-        || op.is_fma_mix()
+        || op.format() == Format::Vop3p
         || matches!(op, Op::v_bfe_u32 | Op::v_bfe_i32)
         || op.high_half_store().is_some();
     for (source, operand) in instr.operands.iter_mut().enumerate() {
@@ -146,7 +154,8 @@ fn add_hints(program: &Program, instr: &mut Instr) {
         operand.any_half =
             reads_halves && operand.halves == 1 && operand.temp().is_some() && !is_field_bound;
     }
-    if let (Some(def), true) = (instr.defs.first_mut(), selects_halves) {
+    if let (Some(def), true) = (instr.defs.first_mut(), selects_halves || op == Op::v_fma_mixlo_f16)
+    {
         def.any_half = program.class(def.temp) == Class::HALF;
     }
 }

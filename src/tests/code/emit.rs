@@ -1,0 +1,46 @@
+use super::{compiled, compiled_with};
+
+#[test]
+fn a_wait_leaves_the_later_loads_in_flight() {
+    let body = "uint sum = 0;
+        [[unroll]] for (uint i = 0; i < 4; i++) sum = sum * sum + words[lane + 999 * i].x;
+        U = sum;";
+    compiled_with("opt.merge-waits=off", body).has(&[
+        (1, "vmcnt(3)"),
+        (1, "vmcnt(0)"),
+        (1, "s_clause 0x3"),
+    ]);
+}
+
+#[test]
+fn the_last_branch_of_a_shader_does_not_save_exec() {
+    let body = "if (u.x < u.y) U = u.z;";
+    compiled(body).has(&[(1, "v_cmpx"), (0, "saveexec")]);
+    compiled_with("opt.peephole=off", body).has(&[(0, "v_cmpx"), (1, "saveexec")]);
+}
+
+#[test]
+fn a_few_instructions_are_not_worth_a_branch() {
+    let body = "uint x = u.x; if (u.y < u.z) x = x * x + 1; U = x;";
+    compiled_with("opt.flatten=off", body).has(&[(0, "s_cbranch")]);
+    compiled_with("opt.flatten=off opt.drop-skips=off", body).has(&[(1, "s_cbranch")]);
+}
+
+#[test]
+fn a_branch_can_cross_more_than_its_16_bits_reach() {
+    let steps = "x = x * x + 0x12345; x = x * x + 0x54321;".repeat(4500);
+    let code = compiled(&format!("uint x = u.x; if (count > 3) {{ {steps} }} U = x;"));
+    code.has(&[(2, "s_branch")]);
+}
+
+#[test]
+fn sizes_come_from_the_descriptor() {
+    for query in [
+        "ivec3 size = textureSize(layers[1], int(u.x) % textureQueryLevels(layers[1]) & 1);",
+        "ivec3 size = textureSize(layers[nonuniformEXT(u.x & 3)], 0);",
+        "ivec3 size = textureSize(volume, textureQueryLevels(volume) - 1);",
+    ] {
+        compiled(&format!("{query} U = size.x + 1000 * size.y + 1000000 * size.z;"))
+            .has(&[(0, "image_")]);
+    }
+}
