@@ -38,7 +38,9 @@ struct Channel {
 
 fn compile(pipeline: &Pipeline) -> Result<Binary, String> {
     match Builtin::new(&[])?.compile(pipeline, Want { binary: true, ..Want::default() }) {
-        Reply::Compiled(executables) => Ok(executables[0].binary.as_ref().unwrap().unpack().unwrap()),
+        Reply::Compiled(executables) => {
+            Ok(executables[0].binary.as_ref().unwrap().unpack().unwrap())
+        }
         Reply::Unsupported(cause) | Reply::Failed(cause) => Err(cause),
     }
 }
@@ -125,6 +127,10 @@ fn both_executors_give_the_results_that_piglit_expects() {
         .collect();
     let cases: usize = results.iter().flatten().sum();
     let failures: Vec<_> = results.into_iter().filter_map(Result::err).collect();
-    println!("{} of {} shaders pass, with {cases} cases", paths.len() - failures.len(), paths.len());
+    println!(
+        "{} of {} shaders pass, with {cases} cases",
+        paths.len() - failures.len(),
+        paths.len()
+    );
     assert!(cases > 0 && failures.is_empty(), "{}", failures.join("\n"));
 }

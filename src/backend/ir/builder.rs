@@ -1,13 +1,12 @@
 //! Builds a function, folding and numbering values on the way.
 
-use std::hash::{Hash, Hasher};
-
 use smallvec::SmallVec;
 
 use super::carry::Carrier;
+use super::numbering::{self, Numbering};
 use super::variables::{Variable, Variables};
-use super::{Alu, Break, Effect, FloatRules, Function, If, Loop, Node, Op, Type, Value};
-use crate::backend::optimize::simplify;
+use super::{Alu, Break, Effect, FloatRules, Function, If, Loop, Node, Op, Type, Value, padded};
+use crate::backend::optimize::{simplify, simplify_arithmetic};
 
 pub struct Builder {
     function: Function,
@@ -17,17 +16,13 @@ pub struct Builder {
     nodes: Vec<Node>,
     open: Vec<OpenRegion>,
     scopes: Scopes,
-    /// Open addressing, with `EMPTY` in free slots.
-    numbering: Vec<Value>,
-    numbered: usize,
+    numbering: Numbering,
     variables: Variables,
     carrier: Carrier,
     /// The conditions whose value is known here, innermost last.
     assumed: Vec<Value>,
     known: Vec<Option<bool>>,
 }
-
-const EMPTY: Value = Value(u32::MAX);
 
 struct OpenRegion {
     /// Where its nodes, and the conditions that hold in it, begin.
@@ -59,6 +54,7 @@ pub(super) struct Scopes {
 }
 
 impl Scopes {
+    #[inline]
     pub fn is_visible(&self, value: Value) -> bool {
         self.is_open[self.of_value[value.index()] as usize]
     }
@@ -81,6 +77,7 @@ impl Scopes {
 impl std::ops::Deref for Builder {
     type Target = Function;
 
+    #[inline]
     fn deref(&self) -> &Function {
         &self.function
     }
@@ -92,7 +89,6 @@ impl Builder {
         let mut function = Function::default();
         of_value.reserve(expected_values);
         function.insts.reserve(expected_values);
-        function.args.reserve(2 * expected_values);
         Self {
             function,
             floats,
@@ -100,8 +96,7 @@ impl Builder {
             nodes: Vec::with_capacity(expected_values),
             open: Vec::new(),
             scopes: Scopes { of_value, is_open: vec![true], current: 0 },
-            numbering: vec![EMPTY; (2 * expected_values).max(64).next_power_of_two()],
-            numbered: 0,
+            numbering: Numbering::new(expected_values),
             variables: Variables::default(),
             carrier: Carrier::new(),
             assumed: Vec::new(),
@@ -112,11 +107,12 @@ impl Builder {
     pub fn finish(mut self) -> Function {
         debug_assert!(self.open.is_empty());
         self.function.body = self.nodes;
+        self.function.uses.take();
         self.function
     }
 
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.emit_as_is(Op::Const(bits & ty.mask()), ty, &[])
+        self.number(Op::Const(bits & ty.mask()), ty, &[])
     }
 
     pub fn u32(&mut self, value: u32) -> Value {
@@ -137,10 +133,11 @@ impl Builder {
     }
 
     pub fn undef(&mut self, ty: Type) -> Value {
-        self.emit_as_is(Op::Undef, ty, &[])
+        self.number(Op::Undef, ty, &[])
     }
 
     /// Any arithmetic but a conversion, which needs [`Self::convert`].
+    #[inline]
     pub fn alu(&mut self, alu: Alu, args: &[Value]) -> Value {
         let ty = match alu {
             Alu::Select => self[args[1]].ty,
@@ -148,7 +145,7 @@ impl Builder {
             _ if alu.is_comparison() => Type::Bool,
             _ => self[args[0]].ty,
         };
-        self.emit(Op::Alu(alu), ty, args)
+        self.arithmetic(alu, ty, args, false)
     }
 
     /// Arithmetic whose second argument is a 32-bit constant.
@@ -158,7 +155,7 @@ impl Builder {
     }
 
     pub fn convert(&mut self, alu: Alu, ty: Type, value: Value) -> Value {
-        self.emit(Op::Alu(alu), ty, &[value])
+        self.arithmetic(alu, ty, &[value], false)
     }
 
     pub fn not(&mut self, value: Value) -> Value {
@@ -192,48 +189,93 @@ impl Builder {
 
     /// Gives the value of an instruction, which need not be a new one.
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let mut args = SmallVec::<[Value; 4]>::from_slice(args);
+        if let Op::Alu(alu) = op {
+            return self.arithmetic(alu, ty, args, false);
+        }
+        let resolved: SmallVec<[Value; 4]>;
         // What is known about the active lanes says nothing about their neighbours.
-        if !self.assumed.is_empty() && op.effect() != Effect::Quad && op != Op::Shuffle {
-            args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
-        }
-        if let Op::Alu(alu) = op
-            && alu.is_commutative()
-            && self.rank(args[0]) > self.rank(args[1])
+        let args = if !self.assumed.is_empty()
+            && args.iter().any(|&arg| self.may_resolve(arg))
+            && op.effect() != Effect::Quad
+            && op != Op::Shuffle
         {
-            args.swap(0, 1);
+            resolved = args.iter().map(|&arg| self.resolve(arg)).collect();
+            &resolved
+        } else {
+            args
+        };
+        simplify(self, op, ty, args).unwrap_or_else(|| self.emit_as_is(op, ty, args))
+    }
+
+    /// If it `is_simple`, no rule applied to an instruction just like it, and none is tried.
+    pub(super) fn arithmetic(
+        &mut self,
+        alu: Alu,
+        ty: Type,
+        given: &[Value],
+        mut is_simple: bool,
+    ) -> Value {
+        let mut args = padded(given);
+        let args = &mut args[..given.len().min(3)];
+        if !self.assumed.is_empty() {
+            for arg in &mut *args {
+                if self.may_resolve(*arg) {
+                    let resolved = self.resolve(*arg);
+                    is_simple &= std::mem::replace(arg, resolved) == resolved;
+                }
+            }
         }
-        simplify(self, op, ty, &args).unwrap_or_else(|| self.emit_as_is(op, ty, &args))
+        if let [x, y, ..] = args
+            && alu.is_commutative()
+            && self.rank(*x) > self.rank(*y)
+        {
+            std::mem::swap(x, y);
+        }
+        if !is_simple && let Some(simpler) = simplify_arithmetic(self, alu, ty, args) {
+            return simpler;
+        }
+        self.number(Op::Alu(alu), ty, args)
     }
 
     /// Commutative arguments are sorted by this, so that a constant comes second.
-    fn rank(&self, value: Value) -> (bool, Value) {
-        (self.as_const(value).is_some(), value)
+    #[inline]
+    fn rank(&self, value: Value) -> u32 {
+        u32::from(self.as_const(value).is_some()) << 31 | value.0
     }
 
     /// Numbers the value, but does not simplify it.
     pub fn emit_as_is(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let exact = self.exact && matches!(op, Op::Alu(_));
-        if !matches!(op.effect(), Effect::Pure | Effect::Quad) {
-            return self.append(op, ty, exact, args);
+        match op.effect() {
+            Effect::Pure | Effect::Quad => self.number(op, ty, args),
+            _ => self.append(op, ty, args),
         }
-        if 2 * self.numbered >= self.numbering.len() {
-            self.grow_numbering();
-        }
-        let slot = self.find_slot(op, ty, args);
-        let found = self.numbering[slot];
-        if found == EMPTY {
-            self.numbered += 1;
-        } else if self.scopes.is_visible(found) {
-            self.function.insts[found.index()].exact |= exact;
-            return found;
-        }
-        self.numbering[slot] = self.append(op, ty, exact, args);
-        self.numbering[slot]
     }
 
-    fn append(&mut self, op: Op, ty: Type, exact: bool, args: &[Value]) -> Value {
-        let value = self.function.push(op, ty, exact, args);
+    /// Inlined, so that it is specialized for arithmetic and for constants.
+    #[inline(always)]
+    fn number(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let (function, new) = (&self.function, Value(self.value_count() as u32));
+        let is_same = |found: Value| {
+            let is_same_op = match (op, function[found].op) {
+                (Op::Alu(alu), Op::Alu(other)) => alu == other,
+                (Op::Const(bits), Op::Const(other)) => bits == other,
+                (op, other) => op == other,
+            };
+            is_same_op && function[found].ty == ty && function.args(found).iter().eq(args)
+        };
+        if let Some(found) = self.numbering.find_or_enter(numbering::hash(op, args), new, is_same) {
+            if self.scopes.is_visible(*found) {
+                self.function.insts[found.index()].exact |= self.exact && matches!(op, Op::Alu(_));
+                return *found;
+            }
+            *found = new;
+        }
+        self.append(op, ty, args)
+    }
+
+    #[inline(always)]
+    fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let value = self.function.push(op, ty, self.exact && matches!(op, Op::Alu(_)), args);
         if matches!(op, Op::Const(_) | Op::Undef) {
             self.scopes.of_value.push(0);
         } else {
@@ -243,33 +285,6 @@ impl Builder {
         value
     }
 
-    fn find_slot(&self, op: Op, ty: Type, args: &[Value]) -> usize {
-        let mut hasher = MultiplyHasher(0);
-        op.hash(&mut hasher);
-        args.iter().for_each(|arg| hasher.write_u32(arg.0));
-        let mask = self.numbering.len() - 1;
-        let mut slot = hasher.finish() as usize & mask;
-        loop {
-            let found = self.numbering[slot];
-            if found == EMPTY
-                || (self.args(found) == args && self[found].op == op && self[found].ty == ty)
-            {
-                return slot;
-            }
-            slot = (slot + 1) & mask;
-        }
-    }
-
-    fn grow_numbering(&mut self) {
-        let larger = vec![EMPTY; 4 * self.numbering.len()];
-        for value in std::mem::replace(&mut self.numbering, larger) {
-            if value != EMPTY {
-                let slot = self.find_slot(self[value].op, self[value].ty, self.args(value));
-                self.numbering[slot] = value;
-            }
-        }
-    }
-
     /// Whether `value` may be used here.
     pub fn is_visible(&self, value: Value) -> bool {
         self.scopes.is_visible(value)
@@ -277,10 +292,13 @@ impl Builder {
 
     /// Makes a value of a region that has ended visible here, by giving the ifs and loops around
     /// it phis. It is undefined in the lanes that did not compute it.
+    #[inline]
     pub fn carry_out(&mut self, value: Value) -> Value {
-        if self.is_visible(value) {
-            return value;
-        }
+        if self.is_visible(value) { value } else { self.carry(value) }
+    }
+
+    #[cold]
+    fn carry(&mut self, value: Value) -> Value {
         let undef = self.undef(self[value].ty);
         self.carrier.carry(value, undef, &mut self.nodes, &mut self.function, &mut self.scopes)
     }
@@ -292,6 +310,11 @@ impl Builder {
             Op::Alu(Alu::Not) => self.as_bool(self.args(condition)[0]).map(|known| !known),
             _ => self.known.get(condition.index()).copied().flatten(),
         }
+    }
+
+    #[inline]
+    fn may_resolve(&self, value: Value) -> bool {
+        matches!(self[value].ty, Type::Bool) || matches!(self[value].op, Op::Alu(Alu::Select))
     }
 
     fn resolve(&mut self, value: Value) -> Value {
@@ -354,10 +377,12 @@ impl Builder {
         self.variables.loop_depth()
     }
 
+    #[inline]
     pub fn get(&mut self, variable: Variable) -> Value {
         self.variables.get(variable, &mut self.function, &mut self.scopes)
     }
 
+    #[inline]
     pub fn set(&mut self, variable: Variable, value: Value) {
         debug_assert!(self.is_visible(value));
         self.variables.set(variable, value, &mut self.function, &mut self.scopes);
@@ -518,34 +543,5 @@ impl Builder {
         for (variable, value) in results {
             self.set(variable, value);
         }
-    }
-}
-
-/// Keys are a few small integers, for which one multiplication each is enough.
-struct MultiplyHasher(u64);
-
-impl Hasher for MultiplyHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
-    }
-
-    fn write_u8(&mut self, value: u8) {
-        self.write_u64(value.into());
-    }
-
-    fn write_u32(&mut self, value: u32) {
-        self.write_u64(value.into());
-    }
-
-    fn write_usize(&mut self, value: usize) {
-        self.write_u64(value as u64);
-    }
-
-    fn write_u64(&mut self, value: u64) {
-        self.0 = (self.0.rotate_left(26) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0 >> 32
     }
 }

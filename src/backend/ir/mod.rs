@@ -9,6 +9,7 @@ mod builder;
 mod carry;
 mod divergence;
 mod dwords;
+mod numbering;
 mod ops;
 mod print;
 mod rewrite;
@@ -16,6 +17,8 @@ mod shader;
 mod uses;
 mod validate;
 mod variables;
+
+use std::cell::OnceCell;
 
 pub use builder::Builder;
 pub use divergence::Divergence;
@@ -31,6 +34,7 @@ pub use variables::Variable;
 pub struct Value(pub u32);
 
 impl Value {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -81,7 +85,16 @@ pub struct Inst {
     /// The result must be computed as written: no fusing, no reassociation.
     pub exact: bool,
     arg_count: u8,
-    first_arg: u32,
+    /// If there are more than fit here, the first is where they begin in [`Function::args`].
+    args: [Value; INLINE_ARGS],
+}
+
+const INLINE_ARGS: usize = 3;
+
+/// Up to three arguments, and 0 for the rest.
+#[inline]
+fn padded(args: &[Value]) -> [Value; INLINE_ARGS] {
+    std::array::from_fn(|index| args.get(index).copied().unwrap_or(Value(0)))
 }
 
 #[derive(Clone, Debug)]
@@ -129,12 +142,15 @@ pub struct Phi {
 pub struct Function {
     insts: Vec<Inst>,
     args: Vec<Value>,
+    /// A pass may move the nodes of a finished function, but not add or remove any.
     pub body: Vec<Node>,
+    uses: OnceCell<Uses>,
 }
 
 impl std::ops::Index<Value> for Function {
     type Output = Inst;
 
+    #[inline]
     fn index(&self, value: Value) -> &Inst {
         &self.insts[value.index()]
     }
@@ -151,11 +167,16 @@ impl Function {
         (0..self.insts.len() as u32).map(Value)
     }
 
+    #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
         let inst = &self[value];
-        &self.args[inst.first_arg as usize..][..inst.arg_count as usize]
+        match usize::from(inst.arg_count) {
+            count @ ..=INLINE_ARGS => &inst.args[..count],
+            count => &self.args[inst.args[0].index()..][..count],
+        }
     }
 
+    #[inline]
     pub fn as_const(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(bits) => Some(bits),
@@ -163,11 +184,13 @@ impl Function {
         }
     }
 
+    #[inline]
     pub fn is_undef(&self, value: Value) -> bool {
         matches!(self[value].op, Op::Undef)
     }
 
     /// The arguments of `value`, if it is this operation.
+    #[inline]
     pub fn as_alu(&self, value: Value, alu: Alu) -> Option<&[Value]> {
         matches!(self[value].op, Op::Alu(found) if found == alu).then(|| self.args(value))
     }
@@ -175,6 +198,7 @@ impl Function {
     /// Replaces an operation with one that takes the same arguments.
     pub fn set_op(&mut self, value: Value, op: Op) {
         self.insts[value.index()].op = op;
+        self.uses.take();
     }
 
     /// Makes all the arithmetic exact that these values depend on.
@@ -186,10 +210,14 @@ impl Function {
     }
 
     /// Adds an instruction that is not yet part of the body.
-    pub fn push(&mut self, op: Op, ty: Type, exact: bool, args: &[Value]) -> Value {
-        let (arg_count, first_arg) = (args.len() as u8, self.args.len() as u32);
-        self.args.extend_from_slice(args);
-        self.insts.push(Inst { op, ty, exact, arg_count, first_arg });
+    #[inline]
+    fn push(&mut self, op: Op, ty: Type, exact: bool, args: &[Value]) -> Value {
+        let mut inst = Inst { op, ty, exact, arg_count: args.len() as u8, args: padded(args) };
+        if args.len() > INLINE_ARGS {
+            inst.args[0] = Value(self.args.len() as u32);
+            self.args.extend_from_slice(args);
+        }
+        self.insts.push(inst);
         Value(self.insts.len() as u32 - 1)
     }
 }

@@ -111,6 +111,7 @@ pub enum Effect {
 }
 
 impl Op {
+    #[inline]
     pub fn effect(self) -> Effect {
         match self {
             Op::Load(access) if access.volatile => Effect::Writes,
@@ -250,6 +251,7 @@ pub enum Alu {
 
 impl Alu {
     /// In its first two arguments.
+    #[inline]
     pub fn is_commutative(self) -> bool {
         use Alu::*;
         matches!(self, FAdd | FMul | FFma | FMin | FMax | FEq | FLessOrGreater | UDot4 | IDot4)
@@ -265,6 +267,7 @@ impl Alu {
             || matches!(self, FCos | FToF | FToI | FToU | IToF | UToF)
     }
 
+    #[inline]
     pub fn is_comparison(self) -> bool {
         use Alu::*;
         matches!(self, FEq | FLt | FLe | FLessOrGreater | FClass | IEq | ILt | ULt)

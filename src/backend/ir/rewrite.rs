@@ -28,9 +28,18 @@ pub struct Rewriter<'a> {
     pub old: &'a Function,
     pub uses: Uses,
     pub new: &'a mut Builder,
-    map: Vec<Value>,
+    map: Vec<Mapped>,
 }
 
+#[derive(Clone, Copy)]
+struct Mapped {
+    value: Value,
+    /// How many operations deep it looks to the folding rules as the old value did.
+    unchanged: u8,
+}
+
+/// Arithmetic is folded again only if something has changed this close behind it.
+const RULE_DEPTH: u8 = 3;
 const UNMAPPED: Value = Value(u32::MAX);
 
 pub fn rewrite(old: &Function, floats: FloatRules, pass: &mut impl Pass) -> Function {
@@ -45,40 +54,99 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn with_uses(old: &'a Function, uses: Uses, new: &'a mut Builder) -> Self {
-        Self { old, uses, new, map: vec![UNMAPPED; old.value_count()] }
+        Self {
+            old,
+            uses,
+            new,
+            map: vec![Mapped { value: UNMAPPED, unchanged: 0 }; old.value_count()],
+        }
     }
 
     /// The bits of an old value that is visible here, if its new value is a constant.
     pub fn known_constant(&self, value: Value) -> Option<u64> {
-        let new = Some(self.map[value.index()]).filter(|&new| new != UNMAPPED)?;
+        let new = Some(self.map[value.index()].value).filter(|&new| new != UNMAPPED)?;
         self.new.as_const(new)
     }
 
     /// The new value of an old one.
+    #[inline]
     pub fn get(&mut self, value: Value) -> Value {
-        if self.map[value.index()] == UNMAPPED {
-            let inst = &self.old[value];
-            debug_assert!(matches!(inst.op, Op::Const(_) | Op::Undef), "{value:?} is not defined");
-            self.map[value.index()] = self.new.emit_as_is(inst.op, inst.ty, &[]);
+        self.mapped(value).value
+    }
+
+    #[inline]
+    fn mapped(&mut self, value: Value) -> Mapped {
+        match self.map[value.index()] {
+            Mapped { value: UNMAPPED, .. } => self.copy_constant(value),
+            mapped => mapped,
         }
+    }
+
+    fn copy_constant(&mut self, value: Value) -> Mapped {
+        let inst = &self.old[value];
+        debug_assert!(matches!(inst.op, Op::Const(_) | Op::Undef), "{value:?} is not defined");
+        let copy = match inst.op {
+            Op::Const(bits) => self.new.constant(inst.ty, bits),
+            _ => self.new.undef(inst.ty),
+        };
+        self.map[value.index()] = Mapped { value: copy, unchanged: RULE_DEPTH };
         self.map[value.index()]
     }
 
+    #[inline]
     pub fn bind(&mut self, old: Value, new: Value) {
-        self.map[old.index()] = new;
+        self.map[old.index()] = Mapped { value: new, unchanged: 0 };
+    }
+
+    fn alias(&mut self, old: Value, source: Value) {
+        let new = self.get(source);
+        self.bind(old, new);
     }
 
     /// The new values of an old instruction's arguments.
+    #[inline]
     pub fn args(&mut self, value: Value) -> SmallVec<[Value; 4]> {
-        self.old.args(value).iter().map(|&arg| self.get(arg)).collect()
+        let mut args = SmallVec::new();
+        self.old.args(value).iter().for_each(|&arg| args.push(self.get(arg)));
+        args
     }
 
     pub fn copy_inst(&mut self, value: Value) -> Value {
-        let (inst, args) = (&self.old[value], self.args(value));
+        let inst = &self.old[value];
+        let Op::Alu(alu) = inst.op else {
+            let args = self.args(value);
+            return self.new.emit(inst.op, inst.ty, &args);
+        };
+        let (mut args, mut unchanged) = (inst.args, RULE_DEPTH);
+        let args = &mut args[..usize::from(inst.arg_count).min(3)];
+        for arg in &mut *args {
+            let mapped = self.mapped(*arg);
+            (*arg, unchanged) = (mapped.value, unchanged.min(mapped.unchanged));
+        }
+        let next = Value(self.new.value_count() as u32);
         self.new.exact = inst.exact;
-        let copy = self.new.emit(inst.op, inst.ty, &args);
+        let copy = self.new.arithmetic(alu, inst.ty, args, unchanged == RULE_DEPTH);
         self.new.exact = false;
+        let is_alike = copy == next
+            && self.new.as_alu(copy, alu).is_some_and(|new| new.iter().all(|x| args.contains(x)));
+        self.map[value.index()].unchanged =
+            if is_alike { RULE_DEPTH.min(unchanged + 1) } else { 0 };
         copy
+    }
+
+    #[inline]
+    fn inst(&mut self, pass: &mut impl Pass, value: Value) {
+        let first_new = self.new.value_count();
+        self.map[value.index()].unchanged = 0;
+        let new = pass.inst(self, value);
+        let mapped = &mut self.map[value.index()];
+        mapped.value = new;
+        // The rules for arithmetic do not look into other operations.
+        if new.index() >= first_new
+            && !matches!(self.new[new].op, Op::Alu(_) | Op::Const(_) | Op::Undef)
+        {
+            mapped.unchanged = RULE_DEPTH;
+        }
     }
 
     /// A region without breaks: not a loop's body.
@@ -91,7 +159,7 @@ impl<'a> Rewriter<'a> {
             return;
         }
         match node {
-            Node::Inst(value) => self.map[value.index()] = pass.inst(self, *value),
+            Node::Inst(value) => self.inst(pass, *value),
             Node::If(branch) => {
                 let condition = self.get(branch.condition);
                 match self.new.as_bool(condition) {
@@ -108,7 +176,7 @@ impl<'a> Rewriter<'a> {
         self.region(pass, &branch.arms[arm]);
         for phi in &branch.phis {
             if self.uses.is_live(phi.result) {
-                self.map[phi.result.index()] = self.get(phi.sources[arm]);
+                self.alias(phi.result, phi.sources[arm]);
             }
         }
     }
@@ -128,7 +196,8 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn take(&mut self, variable: Variable, old: Value) {
-        self.map[old.index()] = self.new.get(variable);
+        let new = self.new.get(variable);
+        self.bind(old, new);
         self.new.release(variable);
     }
 
@@ -160,13 +229,14 @@ impl<'a> Rewriter<'a> {
             if changes {
                 self.assign(variable, phi.sources[0]);
             } else {
-                self.map[phi.result.index()] = self.get(phi.sources[0]);
+                self.alias(phi.result, phi.sources[0]);
             }
             changes
         });
         self.new.begin_loop_with(repeat.unroll);
         for &(index, variable) in &carried {
-            self.map[repeat.phis[index].result.index()] = self.new.get(variable);
+            let phi = self.new.get(variable);
+            self.bind(repeat.phis[index].result, phi);
         }
         if self.loop_body(pass, repeat, &exits) {
             for &(index, variable) in &carried {

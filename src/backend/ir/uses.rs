@@ -1,14 +1,16 @@
 //! Which values are live, and how often each is used.
 
-use super::{Effect, Function, Node, Value};
+use std::rc::Rc;
 
+use super::{Effect, Function, Node, Op, Value};
+
+#[derive(Clone, Debug)]
 pub struct Uses {
-    counts: Vec<u32>,
+    counts: Rc<[u32]>,
 }
 
 /// What makes a value live besides an instruction's arguments: a phi's sources, and the
 /// conditions of the control flow around it.
-#[derive(Default)]
 struct Links {
     /// For each value, its first link; each link names a value and the next link. 0 ends a list.
     first: Vec<u32>,
@@ -22,6 +24,13 @@ impl Links {
         let mut roots = Vec::new();
         links.scan(function, &function.body, &mut roots);
         (links, roots)
+    }
+
+    fn from(&self, value: Value) -> impl Iterator<Item = Value> {
+        let link = |number: u32| number.checked_sub(1).map(|index| self.links[index as usize]);
+        let links =
+            std::iter::successors(link(self.first[value.index()]), move |last| link(last.1));
+        links.map(|(to, _)| to)
     }
 
     fn add(&mut self, from: Value, to: Value) {
@@ -71,9 +80,13 @@ impl Links {
 }
 
 impl Uses {
+    /// The function keeps them until it changes.
     pub fn of(function: &Function) -> Self {
-        let (links, effects) = Links::of(function);
-        Self::reached(function, &links, effects)
+        let count = || {
+            let (links, effects) = Links::of(function);
+            Self::reached(function, &links, effects)
+        };
+        function.uses.get_or_init(count).clone()
     }
 
     /// As if these values were all that the function is for.
@@ -81,41 +94,59 @@ impl Uses {
         Self::reached(function, &Links::of(function).0, values)
     }
 
+    /// Arguments are older than their users, so one sweep backwards finds all but what a phi takes
+    /// from further on.
     fn reached(function: &Function, links: &Links, mut pending: Vec<Value>) -> Self {
-        let mut counts = vec![0; function.value_count()];
-        while let Some(value) = pending.pop() {
-            counts[value.index()] += 1;
-            if counts[value.index()] > 1 {
+        let mut uses = Self { counts: std::iter::repeat_n(0, function.value_count()).collect() };
+        let counts = Rc::get_mut(&mut uses.counts).expect("nothing shares it yet");
+        pending.drain(..).for_each(|root| counts[root.index()] += 1);
+        for swept in function.values().rev() {
+            if counts[swept.index()] == 0 {
                 continue;
             }
-            pending.extend_from_slice(function.args(value));
-            let mut link = links.first[value.index()];
-            while link != 0 {
-                let (to, next) = links.links[link as usize - 1];
-                pending.push(to);
-                link = next;
+            if !matches!(function[swept].op, Op::Phi) {
+                function.args(swept).iter().for_each(|arg| counts[arg.index()] += 1);
+                continue;
+            }
+            pending.push(swept);
+            while let Some(value) = pending.pop() {
+                for used in function.args(value).iter().copied().chain(links.from(value)) {
+                    counts[used.index()] += 1;
+                    if used > swept && counts[used.index()] == 1 {
+                        pending.push(used);
+                    }
+                }
             }
         }
-        Self { counts }
+        uses
     }
 
+    #[inline]
     pub fn is_live(&self, value: Value) -> bool {
         self.counts[value.index()] > 0
     }
 
     /// Uses by live instructions and phis. A side effect counts as a use of its own instruction,
     /// and a condition counts once for each phi that it decides.
+    #[inline]
     pub fn count(&self, value: Value) -> u32 {
         self.counts[value.index()]
     }
 
     /// Whether the node has a side effect or a live result. A break is as live as its loop.
+    #[inline]
     pub fn is_node_live(&self, node: &Node) -> bool {
+        match node {
+            Node::Inst(value) => self.is_live(*value),
+            _ => self.is_construct_live(node),
+        }
+    }
+
+    fn is_construct_live(&self, node: &Node) -> bool {
         let any_live = |region: &[Node]| {
             region.iter().any(|node| !matches!(node, Node::Break(_)) && self.is_node_live(node))
         };
         match node {
-            Node::Inst(value) => self.is_live(*value),
             Node::If(branch) => {
                 self.is_live(branch.condition)
                     && (branch.phis.iter().any(|phi| self.is_live(phi.result))
@@ -124,7 +155,7 @@ impl Uses {
             Node::Loop(repeat) => {
                 repeat.exits.iter().any(|&exit| self.is_live(exit)) || any_live(&repeat.body)
             }
-            Node::Break(_) => true,
+            _ => true,
         }
     }
 }

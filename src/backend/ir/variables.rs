@@ -63,7 +63,20 @@ impl Variables {
     }
 
     /// A loop gets a header phi on first touch, since a later write may come round the back edge.
+    #[inline]
     pub fn get(
+        &mut self,
+        variable: Variable,
+        function: &mut Function,
+        scopes: &mut Scopes,
+    ) -> Value {
+        match self.states[variable.0 as usize] {
+            state if state.loops_entered as usize >= self.loops.len() => state.value,
+            _ => self.enter_loops(variable, function, scopes),
+        }
+    }
+
+    fn enter_loops(
         &mut self,
         variable: Variable,
         function: &mut Function,

@@ -14,7 +14,7 @@ mod sink;
 pub mod tests;
 mod unroll;
 
-pub use simplify::{max_value, simplify};
+pub use simplify::{max_value, simplify, simplify_arithmetic};
 
 use super::ir::{Alu, Function, Node, Op, Shader};
 use super::{Options, Result};

@@ -8,7 +8,7 @@ use super::memory::Memory;
 use super::pointers::{Place, Pointer};
 use super::types::{Kind, Scalar};
 use super::{Id, Reader};
-use crate::backend::ir::{AtomicOp, Barrier, Op, Space, Type, Value};
+use crate::backend::ir::{Access, Alu, AtomicOp, Barrier, Op, Space, Type, Value};
 use crate::backend::{Error, Result};
 use crate::pipeline::StageKind;
 
@@ -98,7 +98,9 @@ impl Reader<'_> {
             self.emit_barrier(Barrier { acquire: false, ..barrier });
         }
         let old = match (pointer.place, op) {
-            (Place::Texel(_), Some(AtomicOp::FAdd)) => return Err(float_addition()),
+            (Place::Texel(_), Some(AtomicOp::FAdd)) => {
+                return Err(Error::unsupported("atomic float addition in images"));
+            }
             (Place::Texel(offset), _) => self.texel_atomic(offset, op, &data)?,
             (Place::Memory(memory), Some(op)) if !is_store => {
                 self.memory_atomic(memory, info.scalar, op, &data)?
@@ -127,17 +129,32 @@ impl Reader<'_> {
         data: &[Value],
     ) -> Result<Value> {
         let access = memory.scalar_access(scalar);
-        if op == AtomicOp::FAdd && (access.space, scalar.bits) != (Space::Shared, 32) {
-            return Err(float_addition());
-        }
         self.note_write(memory)?;
         let mut args = Scalars::from_slice(&self.address(memory));
         args.extend(data.iter().map(|&value| self.checked(value, scalar.ty())));
+        // The hardware adds floats only at 32 bits in shared memory.
+        if op == AtomicOp::FAdd && (access.space, scalar.bits) != (Space::Shared, 32) {
+            return Ok(self.add_by_swapping(access, &args));
+        }
         Ok(self.ir.emit(Op::Atomic(access, op), scalar.ty(), &args))
     }
-}
 
-/// The hardware has it only for 32 bits in shared memory.
-fn float_addition() -> Error {
-    Error::unsupported("atomic float addition in buffers and images")
+    /// Swaps in the sum, until no other invocation has changed the value in between.
+    fn add_by_swapping(&mut self, access: Access, args: &[Value]) -> Value {
+        let (ir, [base, offset, term]) = (&mut self.ir, [args[0], args[1], args[2]]);
+        let ty = ir[term].ty;
+        let guess = ir.constant(ty, 0);
+        let seen = ir.variable_since(guess, ir.loop_depth(), true);
+        ir.begin_loop();
+        let expected = ir.get(seen);
+        let args = [base, offset, ir.alu(Alu::FAdd, &[expected, term]), expected];
+        let found = ir.emit(Op::Atomic(access, AtomicOp::CompareSwap), ty, &args);
+        ir.set(seen, found);
+        let is_done = ir.alu(Alu::IEq, &[found, expected]);
+        ir.break_if(is_done);
+        ir.end_loop();
+        let old = ir.get(seen);
+        ir.release(seen);
+        old
+    }
 }

@@ -3,6 +3,8 @@
 //! A variable has one cell for each scalar that it would have if its arrays had one element. A cell
 //! outside of arrays is an SSA variable at once; one inside them is an array of the IR.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::Reader;
@@ -166,6 +168,24 @@ impl Reader<'_> {
         }
     }
 
+    /// The cells of a scalar, vector or matrix at a known position, which most accesses are to.
+    fn plain_cells(&self, at: CellPointer, ty: TypeId) -> Option<Range<usize>> {
+        let (first, info) = (at.cell.known()?, &self.types[ty]);
+        matches!(info.kind, Kind::Scalar | Kind::Vector(..) | Kind::Matrix(..))
+            .then(|| first..first + info.scalars as usize)
+    }
+
+    /// Appends the values to [`Reader::scalars`], if they are in plain cells.
+    pub fn try_push_cells(&mut self, at: CellPointer, ty: TypeId) -> bool {
+        let Some(cells) = self.plain_cells(at, ty) else { return false };
+        let element = self.ir.carry_out(at.element);
+        for cell in cells {
+            let value = self.read_cell(cell, element);
+            self.scalars.push(value);
+        }
+        true
+    }
+
     pub fn load_cells(&mut self, at: CellPointer, ty: TypeId) -> Result<Scalars> {
         let elements = self.elements(at, ty);
         self.choose(at.cell, |reader, first| {
@@ -177,6 +197,11 @@ impl Reader<'_> {
     }
 
     pub fn store_cells(&mut self, at: CellPointer, ty: TypeId, values: &[Value]) -> Result<()> {
+        if let Some(cells) = self.plain_cells(at, ty) {
+            let element = self.ir.carry_out(at.element);
+            cells.zip(values).for_each(|(cell, &value)| self.write_cell(cell, element, value));
+            return Ok(());
+        }
         let elements = self.elements(at, ty);
         if let Some(first) = at.cell.known() {
             for (&(cell, element), &value) in elements.iter().zip(values) {

@@ -21,6 +21,12 @@ pub struct EntryPoint<'a> {
     pub initialized: Vec<Id>,
     /// How many of [`Reader::scalars`] belong to the module's constants.
     pub global_scalars: usize,
+    /// The first feature whose declarations were passed over.
+    pub left_out: Option<String>,
+}
+
+fn is_type_or_value(op: Op) -> bool {
+    op.is_type() || op.is_constant() || op == Op::Undef
 }
 
 fn execution_model(kind: StageKind) -> ExecutionModel {
@@ -43,7 +49,15 @@ impl<'a> Reader<'a> {
             if inst.op == Op::Function {
                 break;
             }
-            self.declaration(inst).map_err(|error| inst.locate(error))?;
+            match self.declaration(inst) {
+                Ok(()) => {}
+                Err(error) if !is_type_or_value(inst.op) => return Err(inst.locate(error)),
+                // Another entry point may be the only one to use it, or what is built on it.
+                Err(Error::Unsupported(feature)) => _ = self.entry.left_out.get_or_insert(feature),
+                Err(Error::Invalid(cause))
+                    if self.entry.left_out.is_some() && !cause.contains("(limit.") => {}
+                Err(error) => return Err(inst.locate(error)),
+            }
             offset = inst.end();
         }
         if self.entry.function == 0 {
@@ -99,9 +113,7 @@ impl<'a> Reader<'a> {
             }
             Op::ExecutionMode | Op::ExecutionModeId => Ok(()),
             Op::Variable => {
-                let is_ours = inst[2] != StorageClass::Output as u32
-                    || self.entry.interface.contains(&inst[1]);
-                if inst[3] != 0 && is_ours {
+                if inst[3] != 0 && self.may_use_global(inst) {
                     self.entry.initialized.push(inst[1]);
                 }
                 self.define(inst[1], Item::Global(inst.offset as u32))
@@ -110,6 +122,16 @@ impl<'a> Reader<'a> {
             Op::Line | Op::NoLine | Op::Nop => Ok(()),
             op if op.is_type() || op == Op::TypeForwardPointer => self.declare_type(inst),
             _ => self.declare_constant(inst),
+        }
+    }
+
+    fn may_use_global(&self, variable: Instruction) -> bool {
+        /// From this version on, an entry point lists all of its variables.
+        const VERSION_1_4: u32 = 0x1_0400;
+        match StorageClass::from_u32(variable[2]) {
+            Some(StorageClass::Workgroup) if self.stage.kind != StageKind::Compute => false,
+            Some(class) if class != StorageClass::Output && self.words[1] < VERSION_1_4 => true,
+            _ => self.entry.interface.contains(&variable[1]),
         }
     }
 

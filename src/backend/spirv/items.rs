@@ -47,10 +47,12 @@ pub fn mismatch() -> Error {
 }
 
 impl Reader<'_> {
+    #[inline]
     pub fn item(&self, id: Id) -> Item {
         self.items.get(id as usize).copied().unwrap_or(Item::Undefined)
     }
 
+    #[inline]
     pub fn define(&mut self, id: Id, item: Item) -> Result<()> {
         match self.items.get_mut(id as usize) {
             Some(slot) if id != 0 => *slot = item,
@@ -59,6 +61,7 @@ impl Reader<'_> {
         Ok(())
     }
 
+    #[inline]
     pub fn ty(&self, id: Id) -> Result<TypeId> {
         match self.item(id) {
             Item::Type(ty) => Ok(ty),
@@ -128,24 +131,34 @@ impl Reader<'_> {
 
     /// Whether these are the scalars of a value of the type.
     pub fn fits(&self, ty: TypeId, values: &[Value]) -> bool {
-        let mut types = values.iter().map(|&value| self.ir[value].ty);
-        let mut fits = self.types[ty].scalars as usize == values.len();
-        if fits {
-            self.types.for_each_scalar(ty, &mut |scalar| fits &= types.next() == Some(scalar.ty()));
+        let (info, mut types) = (&self.types[ty], values.iter().map(|&value| self.ir[value].ty));
+        if info.scalars as usize != values.len() {
+            return false;
         }
+        if !matches!(info.kind, Kind::Array(..) | Kind::Struct(..)) {
+            let expected = info.scalar.ty();
+            return types.all(|ty| ty == expected);
+        }
+        let mut fits = true;
+        self.types.for_each_scalar(ty, &mut |scalar| fits &= types.next() == Some(scalar.ty()));
         fits
     }
 
     pub fn bind(&mut self, id: Id, ty: TypeId, values: &[Value]) -> Result<()> {
+        let first = self.scalars.len();
+        self.scalars.extend_from_slice(values);
+        self.bind_since(id, ty, first)
+    }
+
+    /// Gives an id the end of [`Reader::scalars`].
+    pub fn bind_since(&mut self, id: Id, ty: TypeId, first: usize) -> Result<()> {
         if matches!(self.types[ty].kind, Kind::Pointer(..)) && self.types[ty].scalars == 0 {
             return Err(Error::unsupported("variable pointers"));
         }
-        if !self.fits(ty, values) {
+        if !self.fits(ty, &self.scalars[first..]) {
             return Err(mismatch());
         }
-        let first = self.scalars.len() as u32;
-        self.scalars.extend_from_slice(values);
-        self.define(id, Item::Value(ty, first))
+        self.define(id, Item::Value(ty, first as u32))
     }
 
     /// Gives an instruction its result.
@@ -180,11 +193,12 @@ impl Reader<'_> {
                 _ => return Err(expected(inst[first + operand], "a value")),
             };
         }
-        let mut results = Scalars::new();
+        let first = self.scalars.len();
         for component in 0..count as usize {
             let args = starts.map(|start| self.ir.carry_out(self.scalars[start + component]));
-            results.push(scalar(self, args));
+            let result = scalar(self, args);
+            self.scalars.push(result);
         }
-        self.bind(inst[1], ty, &results)
+        self.bind_since(inst[1], ty, first)
     }
 }

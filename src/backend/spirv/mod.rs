@@ -123,7 +123,12 @@ pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Sha
     };
     let first_function = reader.declarations()?;
     reader.find_blocks(first_function)?;
-    reader.run_entry_point()?;
+    reader.run_entry_point().map_err(|error| match (error, reader.entry.left_out.take()) {
+        (Error::Invalid(cause), Some(feature)) if !cause.contains("(limit.") => {
+            Error::Unsupported(feature)
+        }
+        (error, _) => error,
+    })?;
     if stage.kind != StageKind::Geometry {
         reader.write_outputs();
     }
@@ -140,6 +145,7 @@ pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Sha
 
 impl Reader<'_> {
     /// Counts work that is about to be done against the limit on a shader's size.
+    #[inline]
     fn spend(&mut self, scalars: u32) -> Result<()> {
         /// Most of the scalars that a module moves around are no instructions.
         const WORK_PER_INSTRUCTION: u64 = 16;
@@ -148,10 +154,15 @@ impl Reader<'_> {
         if self.work > WORK_PER_INSTRUCTION * u64::from(limit)
             || self.ir.value_count() > limit as usize
         {
-            return Err(Error::invalid(format!(
-                "the shader has more than {limit} instructions after inlining (limit.instructions)"
-            )));
+            return Err(too_large(limit));
         }
         Ok(())
     }
+}
+
+#[cold]
+fn too_large(limit: u32) -> Error {
+    Error::invalid(format!(
+        "the shader has more than {limit} instructions after inlining (limit.instructions)"
+    ))
 }

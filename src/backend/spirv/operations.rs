@@ -7,6 +7,7 @@ use super::Reader;
 use crate::backend::ir::Alu::{self, *};
 use crate::backend::ir::{Type, Value};
 
+#[inline(always)]
 fn takes(alu: Alu, types: &[Type]) -> bool {
     let first = types[0];
     let is_number = matches!(first, Type::B16 | Type::B32 | Type::B64);

@@ -253,6 +253,12 @@ impl Reader<'_> {
 
     pub fn load(&mut self, inst: Instruction) -> Result<()> {
         let pointer = self.pointer(inst[2])?.accessed_with(inst.from(3));
+        let first = self.scalars.len();
+        if let Place::Cells(cells) = pointer.place
+            && self.try_push_cells(cells, pointer.pointee)
+        {
+            return self.bind_since(inst[1], self.ty(inst[0])?, first);
+        }
         let values = self.load_through(pointer)?;
         self.result(inst, &values)
     }

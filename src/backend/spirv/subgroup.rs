@@ -13,6 +13,7 @@ use crate::backend::{Error, Result};
 pub fn is_subgroup_operation(op: SpirvOp) -> bool {
     (SpirvOp::GroupNonUniformElect..=SpirvOp::GroupNonUniformQuadSwap).contains(&op)
         || op == SpirvOp::GroupNonUniformRotateKHR
+        || matches!(op, SpirvOp::GroupNonUniformQuadAllKHR | SpirvOp::GroupNonUniformQuadAnyKHR)
         || successor(op).is_some()
 }
 
@@ -66,6 +67,16 @@ impl Reader<'_> {
             SpirvOp::GroupNonUniformAll | SpirvOp::GroupNonUniformAny => {
                 let condition = self.value(inst[3])?;
                 self.vote(if inst.op == SpirvOp::GroupNonUniformAll { And } else { Or }, condition)
+            }
+            SpirvOp::GroupNonUniformQuadAllKHR | SpirvOp::GroupNonUniformQuadAnyKHR => {
+                let op = if inst.op == SpirvOp::GroupNonUniformQuadAllKHR { And } else { Or };
+                let (condition, scalar) = (self.value(inst[2])?, self.result_shape(inst)?.0);
+                let condition = self.checked(condition, scalar.ty());
+                self.reduce_scalar(
+                    condition,
+                    scalar,
+                    Reduction { op, kind: ReductionKind::Clusters(4) },
+                )
             }
             SpirvOp::GroupNonUniformAllEqual => self.all_equal(inst[3])?,
             SpirvOp::GroupNonUniformBallot => {

@@ -132,11 +132,8 @@ impl Reader<'_> {
 
     fn derivative(&mut self, inst: Instruction) -> Result<()> {
         self.require_stage(StageKind::Fragment)?;
-        if self.scalar_of(inst[2])?.bits != 32 {
-            return Err(Error::unsupported("derivatives that are not 32 bits wide"));
-        }
         let fine = matches!(inst.op, Op::DPdxFine | Op::DPdyFine | Op::FwidthFine);
-        self.componentwise(inst, 2, |reader, [x]| {
+        let derive = |reader: &mut Self, [x]: [ir::Value; 1]| {
             let mut along =
                 |vertical| reader.ir.emit(ir::Op::Derivative { vertical, fine }, Type::B32, &[x]);
             match inst.op {
@@ -147,7 +144,8 @@ impl Reader<'_> {
                     reader.op(ir::Alu::FAdd, sizes)
                 }
             }
-        })
+        };
+        self.componentwise(inst, 2, |reader, args| reader.in_single_precision(args, derive))
     }
 
     pub fn require_stage(&self, kind: StageKind) -> Result<()> {

@@ -16,10 +16,9 @@ pub use range::max_value;
 
 use crate::backend::ir::{Alu, Builder, Image, ImageKind, Lod, Op, Type, Value};
 
-/// A simpler value that equals this instruction's, if there is one.
+/// A simpler value that equals this instruction's, if there is one. It is no arithmetic.
 pub fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
     match op {
-        Op::Alu(alu) => arithmetic(b, alu, ty, args),
         Op::Tuple => tuple(b, ty, args),
         Op::Extract(first) => extract(b, first.into(), ty, args[0]),
         Op::ArrayGet(offset) => {
@@ -43,11 +42,30 @@ pub fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Val
     }
 }
 
-fn arithmetic(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
+pub fn simplify_arithmetic(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
     use Alu::*;
     if alu == Select {
         return logic::select(b, ty, args[0], args[1], args[2]);
     }
+    let (first, last) = (b[args[0]].op, b[args[args.len() - 1]].op);
+    let may_be_known = |op| matches!(op, Op::Const(_) | Op::Undef | Op::Alu(Select));
+    if may_be_known(first)
+        && may_be_known(last)
+        && let Some(folded) = fold(b, alu, ty, args)
+    {
+        return Some(folded);
+    }
+    match alu {
+        And | Or | Xor | Not => logic::bitwise(b, alu, ty, args),
+        FAdd | FMul | FFma | FNeg | FAbs | FMin | FMax | FSaturate | FFloor | FCeil | FTrunc
+        | FRoundEven | FRcp | FExp2 | FLog2 | FEq | FLt | FLe | FLessOrGreater | FToF | FToI
+        | FToU => float::simplify(b, alu, ty, args),
+        _ => integer::simplify(b, alu, ty, args),
+    }
+}
+
+#[inline(never)]
+fn fold(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
     let source = b[args[0]].ty;
     let mut bits = [0; 3];
     let (mut variables, mut last_variable) = (0, 0);
@@ -65,7 +83,7 @@ fn arithmetic(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Val
     }
     // An operation on a choice between two constants is a choice between two others.
     if variables == 1
-        && let Some(&[condition, if_true, if_false]) = b.as_alu(args[last_variable], Select)
+        && let Some(&[condition, if_true, if_false]) = b.as_alu(args[last_variable], Alu::Select)
         && let (Some(if_true), Some(if_false)) = (b.as_const(if_true), b.as_const(if_false))
         && let [Some(if_true), Some(if_false)] = [if_true, if_false].map(|chosen| {
             bits[last_variable] = chosen;
@@ -76,21 +94,17 @@ fn arithmetic(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Val
         let (if_true, if_false) = (b.constant(ty, if_true), b.constant(ty, if_false));
         return Some(b.select(condition, if_true, if_false));
     }
-    match alu {
-        And | Or | Xor | Not => logic::bitwise(b, alu, ty, args),
-        FAdd | FMul | FFma | FNeg | FAbs | FMin | FMax | FSaturate | FFloor | FCeil | FTrunc
-        | FRoundEven | FRcp | FExp2 | FLog2 | FEq | FLt | FLe | FLessOrGreater | FToF | FToI
-        | FToU => float::simplify(b, alu, ty, args),
-        _ => integer::simplify(b, alu, ty, args),
-    }
+    None
 }
 
 /// The other argument and the constant of `value`, if it is `alu` with a constant second.
+#[inline]
 fn with_constant(b: &Builder, value: Value, alu: Alu) -> Option<(Value, u64)> {
     let args = b.as_alu(value, alu)?;
     Some((args[0], b.as_const(args[1])?))
 }
 
+#[inline]
 fn unary(b: &Builder, value: Value, alu: Alu) -> Option<Value> {
     b.as_alu(value, alu).map(|args| args[0])
 }
