@@ -255,14 +255,7 @@ impl Builder {
     #[inline(always)]
     fn number(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let (function, new) = (&self.function, Value(self.value_count() as u32));
-        let is_same = |found: Value| {
-            let is_same_op = match (op, function[found].op) {
-                (Op::Alu(alu), Op::Alu(other)) => alu == other,
-                (Op::Const(bits), Op::Const(other)) => bits == other,
-                (op, other) => op == other,
-            };
-            is_same_op && function[found].ty == ty && function.args(found).iter().eq(args)
-        };
+        let is_same = |found| function.is_same(found, op, ty, args);
         if let Some(found) = self.numbering.find_or_enter(numbering::hash(op, args), new, is_same) {
             if self.scopes.is_visible(*found) {
                 self.function.insts[found.index()].exact |= self.exact && matches!(op, Op::Alu(_));

@@ -92,9 +92,15 @@ pub struct Inst {
 const INLINE_ARGS: usize = 3;
 
 /// Up to three arguments, and 0 for the rest.
-#[inline]
+#[inline(always)]
 fn padded(args: &[Value]) -> [Value; INLINE_ARGS] {
-    std::array::from_fn(|index| args.get(index).copied().unwrap_or(Value(0)))
+    const NONE: Value = Value(0);
+    match *args {
+        [] => [NONE; 3],
+        [x] => [x, NONE, NONE],
+        [x, y] => [x, y, NONE],
+        [x, y, z, ..] => [x, y, z],
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -193,6 +199,18 @@ impl Function {
     #[inline]
     pub fn as_alu(&self, value: Value, alu: Alu) -> Option<&[Value]> {
         matches!(self[value].op, Op::Alu(found) if found == alu).then(|| self.args(value))
+    }
+
+    #[inline(always)]
+    fn is_same(&self, value: Value, op: Op, ty: Type, args: &[Value]) -> bool {
+        let inst = &self[value];
+        inst.ty == ty
+            && match (op, inst.op) {
+                (Op::Alu(alu), Op::Alu(other)) => alu == other && inst.args == padded(args),
+                (Op::Const(bits), Op::Const(other)) => bits == other,
+                (Op::Undef, Op::Undef) => true,
+                (op, other) => op == other && self.args(value) == args,
+            }
     }
 
     /// Replaces an operation with one that takes the same arguments.

@@ -68,11 +68,12 @@ pub fn hash(op: Op, args: &[Value]) -> u32 {
         Op::Undef => hasher.0 = 0xff,
         _ => op.hash(&mut hasher),
     }
-    let (first, rest) = args.split_at(args.len().min(3));
-    let [x, y, z] = super::padded(first).map(|arg| u64::from(arg.0));
-    hasher.write_u64(x);
-    hasher.write_u64(z << 32 | y);
-    rest.iter().for_each(|arg| hasher.write_u32(arg.0));
+    let [x, y, z] = super::padded(args);
+    hasher.write_u32(x.0);
+    hasher.write_u64(u64::from(z.0) << 32 | u64::from(y.0));
+    for arg in args.get(3..).unwrap_or(&[]) {
+        hasher.write_u32(arg.0);
+    }
     hasher.finish() as u32
 }
 
@@ -88,6 +89,7 @@ impl Hasher for MultiplyHasher {
         self.write_u64(value.into());
     }
 
+    #[inline]
     fn write_u32(&mut self, value: u32) {
         self.write_u64(value.into());
     }

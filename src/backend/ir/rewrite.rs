@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Builder, FloatRules, Function, If, Loop, Node, Op, Uses, Value, Variable};
+use super::{Builder, FloatRules, Function, If, Loop, Node, Op, Uses, Value, Variable, padded};
 
 /// A pass overrides what it changes. By default, everything is copied.
 pub trait Pass: Sized {
@@ -19,6 +19,11 @@ pub trait Pass: Sized {
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) {
         rewriter.copy_loop(self, repeat);
     }
+
+    /// Whether to drop what follows a loop without a break, side effects included.
+    fn cuts_after_endless_loops(&self) -> bool {
+        false
+    }
 }
 
 /// The pass that only folds, numbers values and drops dead code.
@@ -29,6 +34,10 @@ pub struct Rewriter<'a> {
     pub uses: Uses,
     pub new: &'a mut Builder,
     map: Vec<Mapped>,
+    /// The walk has passed a loop that never ends, and skips what only that leads to.
+    pub is_unreachable: bool,
+    /// A loop's phi turned out not to change, after the loop was copied as if it did.
+    pub found_invariant: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,12 +63,8 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn with_uses(old: &'a Function, uses: Uses, new: &'a mut Builder) -> Self {
-        Self {
-            old,
-            uses,
-            new,
-            map: vec![Mapped { value: UNMAPPED, unchanged: 0 }; old.value_count()],
-        }
+        let map = vec![Mapped { value: UNMAPPED, unchanged: 0 }; old.value_count()];
+        Self { old, uses, new, map, is_unreachable: false, found_invariant: false }
     }
 
     /// The bits of an old value that is visible here, if its new value is a constant.
@@ -99,8 +104,12 @@ impl<'a> Rewriter<'a> {
     }
 
     fn alias(&mut self, old: Value, source: Value) {
-        let new = self.get(source);
+        let new = self.reached(source);
         self.bind(old, new);
+    }
+
+    fn reached(&mut self, old: Value) -> Value {
+        if self.is_unreachable { self.new.undef(self.old[old].ty) } else { self.get(old) }
     }
 
     /// The new values of an old instruction's arguments.
@@ -114,8 +123,16 @@ impl<'a> Rewriter<'a> {
     pub fn copy_inst(&mut self, value: Value) -> Value {
         let inst = &self.old[value];
         let Op::Alu(alu) = inst.op else {
-            let args = self.args(value);
-            return self.new.emit(inst.op, inst.ty, &args);
+            if inst.arg_count > 3 {
+                let args = self.args(value);
+                return self.new.emit(inst.op, inst.ty, &args);
+            }
+            let mut args = inst.args;
+            let args = &mut args[..usize::from(inst.arg_count)];
+            for arg in &mut *args {
+                *arg = self.get(*arg);
+            }
+            return self.new.emit(inst.op, inst.ty, args);
         };
         let (mut args, mut unchanged) = (inst.args, RULE_DEPTH);
         let args = &mut args[..usize::from(inst.arg_count).min(3)];
@@ -127,8 +144,10 @@ impl<'a> Rewriter<'a> {
         self.new.exact = inst.exact;
         let copy = self.new.arithmetic(alu, inst.ty, args, unchanged == RULE_DEPTH);
         self.new.exact = false;
+        let (given, made) = (padded(args), &self.new[copy]);
         let is_alike = copy == next
-            && self.new.as_alu(copy, alu).is_some_and(|new| new.iter().all(|x| args.contains(x)));
+            && matches!(made.op, Op::Alu(made) if made == alu)
+            && (made.args == given || made.args == [given[1], given[0], given[2]]);
         self.map[value.index()].unchanged =
             if is_alike { RULE_DEPTH.min(unchanged + 1) } else { 0 };
         copy
@@ -155,7 +174,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn node(&mut self, pass: &mut impl Pass, node: &Node) {
-        if !self.uses.is_node_live(node) {
+        if !self.uses.is_node_live(node) || self.is_unreachable {
             return;
         }
         match node {
@@ -191,7 +210,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn assign(&mut self, variable: Variable, old: Value) {
-        let value = self.get(old);
+        let value = self.reached(old);
         self.new.set(variable, value);
     }
 
@@ -205,6 +224,7 @@ impl<'a> Rewriter<'a> {
         let variables = self.variables(branch.phis.iter().map(|phi| phi.result));
         let condition = self.get(branch.condition);
         self.new.begin_if(condition);
+        let mut is_unreachable = true;
         for arm in 0..2 {
             if arm == 1 {
                 self.new.begin_else();
@@ -213,8 +233,10 @@ impl<'a> Rewriter<'a> {
             for &(index, variable) in &variables {
                 self.assign(variable, branch.phis[index].sources[arm]);
             }
+            is_unreachable &= std::mem::take(&mut self.is_unreachable);
         }
         self.new.end_if();
+        self.is_unreachable = is_unreachable;
         for &(index, variable) in &variables {
             self.take(variable, branch.phis[index].result);
         }
@@ -238,38 +260,56 @@ impl<'a> Rewriter<'a> {
             let phi = self.new.get(variable);
             self.bind(repeat.phis[index].result, phi);
         }
-        if self.loop_body(pass, repeat, &exits) {
+        let Ending { repeats, may_break } = self.loop_body(pass, repeat, &exits);
+        if repeats {
             for &(index, variable) in &carried {
-                self.assign(variable, repeat.phis[index].sources[1]);
+                let phi = repeat.phis[index];
+                self.found_invariant |= self.get(phi.sources[1]) == self.get(phi.result);
+                self.assign(variable, phi.sources[1]);
             }
         }
         carried.iter().for_each(|&(_, variable)| self.new.release(variable));
         self.new.end_loop();
+        self.is_unreachable = !may_break && pass.cuts_after_endless_loops();
         for &(index, variable) in &exits {
             self.take(variable, repeat.exits[index]);
         }
     }
 
-    /// Gives whether the body's end can be reached.
     fn loop_body(
         &mut self,
         pass: &mut impl Pass,
         repeat: &Loop,
         exits: &[(usize, Variable)],
-    ) -> bool {
+    ) -> Ending {
+        let mut may_break = false;
         for node in &repeat.body {
             let Node::Break(leave) = node else {
                 self.node(pass, node);
+                if self.is_unreachable {
+                    // No lane gets here, so it may as well leave.
+                    exits.iter().for_each(|&(index, exit)| self.assign(exit, repeat.exits[index]));
+                    let always = self.new.bool(true);
+                    self.new.break_if(always);
+                    return Ending { repeats: false, may_break };
+                }
                 continue;
             };
             exits.iter().for_each(|&(index, variable)| self.assign(variable, leave.values[index]));
             let condition = self.get(leave.condition);
-            let always = self.new.as_bool(condition) == Some(true);
+            let is_taken = self.new.as_bool(condition);
+            may_break |= is_taken != Some(false);
             self.new.break_if(condition);
-            if always {
-                return false;
+            if is_taken == Some(true) {
+                return Ending { repeats: false, may_break };
             }
         }
-        true
+        Ending { repeats: true, may_break }
     }
+}
+
+struct Ending {
+    /// The end of the loop's body can be reached.
+    repeats: bool,
+    may_break: bool,
 }

@@ -16,6 +16,8 @@ use crate::backend::{Error, Result};
 const SHORT: u32 = 4;
 /// Up to this length, selections beat a loop over the lanes' indices.
 const MAX_DIVERGENT_SELECTS: u32 = 16;
+/// Up to this length, selections among constants are worth the VGPRs that they save.
+const MAX_SCALAR_SELECTS: u32 = 24;
 /// The most dwords that stay in registers: of one source array, and of all that are indexed.
 const MAX_GROUP_DWORDS: u32 = 64;
 const MAX_REGISTER_DWORDS: u32 = 160;
@@ -31,6 +33,8 @@ struct Usage {
     is_divergent: bool,
     /// Some element gets a value that is not a constant, or two different ones.
     varies: bool,
+    /// Some store has an index or a value that is not a constant.
+    is_computed: bool,
     constants: Vec<Option<u64>>,
 }
 
@@ -63,6 +67,8 @@ fn survey(arrays: &[LocalArray], rewriter: &Rewriter, divergence: &Divergence) -
         let index = old.as_const(args[1]);
         usage.is_indexed |= index.is_none();
         usage.is_divergent |= divergence.is_divergent(args[1]);
+        usage.is_computed |=
+            args.get(2).is_some_and(|&data| index.and(old.as_const(data)).is_none());
         match (index, args.get(2).map(|&data| old.as_const(data))) {
             (_, None) => usage.is_read = true,
             (Some(index), Some(Some(bits))) if !usage.varies => {
@@ -110,7 +116,11 @@ impl Arrays {
                 }
                 ArrayPlacement::Auto => {
                     let is_divergent = group.iter().any(|&array| usages[array].is_divergent);
-                    let longest = if is_divergent { MAX_DIVERGENT_SELECTS } else { SHORT };
+                    let longest = match group.iter().any(|&array| usages[array].is_computed) {
+                        _ if is_divergent => MAX_DIVERGENT_SELECTS,
+                        true => SHORT,
+                        false => MAX_SCALAR_SELECTS,
+                    };
                     if length <= longest {
                         ArrayPlacement::Selects
                     } else {

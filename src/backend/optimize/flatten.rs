@@ -31,7 +31,7 @@ fn has_candidate(function: &Function, uses: &Uses, region: &[Node]) -> bool {
     })
 }
 
-fn is_small(function: &Function, uses: &Uses, branch: &If) -> bool {
+pub fn is_small(function: &Function, uses: &Uses, branch: &If) -> bool {
     spend(function, uses, branch, MAX_COST).is_some()
 }
 

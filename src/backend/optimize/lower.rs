@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::arrays::Arrays;
 use super::division::divide;
+use super::narrow;
 use crate::backend::ir::{
     Alu, Builder, Divergence, Op, Pass, Rewriter, Shader, Space, Type, Value,
 };
@@ -15,7 +16,7 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
     let mut new = Builder::new(shader.floats, old.value_count());
     let mut rewriter = Rewriter::new(&old, &mut new);
     let arrays = Arrays::place(shader, &mut rewriter, &divergence, options.arrays)?;
-    rewriter.region(&mut Lower { divergence, arrays }, &old.body);
+    rewriter.region(&mut Lower { divergence, arrays, agreed: None }, &old.body);
     shader.function = new.finish();
     Ok(())
 }
@@ -23,6 +24,8 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
 struct Lower {
     divergence: Divergence,
     arrays: Arrays,
+    /// The last index that all lanes agree on, and its first lane: a sampler shares its image's.
+    agreed: Option<(Value, Value)>,
 }
 
 impl Pass for Lower {
@@ -40,8 +43,12 @@ impl Pass for Lower {
             Op::Descriptor { .. } if self.divergence.is_divergent(args[0]) => {
                 // Without the decoration, the application promises that all lanes agree.
                 let index = rewriter.get(args[0]);
-                let index = rewriter.new.emit(Op::ReadFirstLane, Type::B32, &[index]);
-                rewriter.new.emit(inst.op, inst.ty, &[index])
+                let first = match self.agreed {
+                    Some((same, first)) if same == index && rewriter.new.is_visible(first) => first,
+                    _ => rewriter.new.emit(Op::ReadFirstLane, Type::B32, &[index]),
+                };
+                self.agreed = Some((index, first));
+                rewriter.new.emit(inst.op, inst.ty, &[first])
             }
             Op::Load(access) | Op::Store(access) if matches!(access.space, Space::Array(_)) => {
                 let Space::Array(array) = access.space else { unreachable!("matched above") };
@@ -58,6 +65,13 @@ impl Pass for Lower {
                 if args.iter().take(2).any(|&arg| self.varying_index(rewriter, arg).is_some()) =>
             {
                 self.for_each_descriptor(rewriter, value)
+            }
+            Op::Load(access)
+                if narrow::may_widen(access) && !self.divergence.is_divergent(value) =>
+            {
+                let args = rewriter.args(value);
+                narrow::widen(rewriter.new, access, inst.ty, &args)
+                    .unwrap_or_else(|| rewriter.copy_inst(value))
             }
             _ => rewriter.copy_inst(value),
         }

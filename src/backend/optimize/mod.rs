@@ -7,6 +7,7 @@ mod forward;
 mod hoist;
 mod lower;
 mod merge;
+mod narrow;
 mod place;
 mod simplify;
 mod sink;
@@ -14,7 +15,7 @@ mod sink;
 pub mod tests;
 mod unroll;
 
-pub use simplify::{max_value, simplify, simplify_arithmetic};
+pub use simplify::{max_value, possible_bits, simplify, simplify_arithmetic};
 
 use super::ir::{Alu, Function, Node, Op, Shader};
 use super::{Options, Result};
@@ -74,7 +75,10 @@ impl Contents {
                         let index = function.args(*value)[0];
                         self.work_for_lowering |= function.as_const(index).is_none();
                     }
-                    Op::Load(access) => self.loads_of_writable_memory |= !access.read_only,
+                    Op::Load(access) => {
+                        self.loads_of_writable_memory |= !access.read_only;
+                        self.work_for_lowering |= narrow::may_widen(access);
+                    }
                     _ => {}
                 },
                 Node::If(branch) => {

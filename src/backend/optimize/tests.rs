@@ -25,6 +25,7 @@ pub fn optimized(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Resul
 
 const PRELUDE: &str = "#version 460
 #extension GL_EXT_control_flow_attributes : require
+#extension GL_KHR_memory_scope_semantics : require
 #extension GL_EXT_nonuniform_qualifier : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
 layout(local_size_x = 64) in;
@@ -95,6 +96,35 @@ fn unrolling_heeds_hints_and_limits() {
         r[lane] = sum;",
     )
     .has(&[(2, "loop"), (1, "TrailingZeros"), (1, "BitReverse"), (100, "BitCount")]);
+}
+
+#[test]
+fn a_loop_around_one_that_stays_is_not_unrolled() {
+    listing("[[unroll]] for (int i = 0; i < 4; i++) for (int x = s[i]; x > 0; x = s[x]) r[i]++;")
+        .has(&[(2, "loop")]);
+}
+
+#[test]
+fn what_follows_an_endless_loop_is_dropped() {
+    listing(
+        "int step = 0, x = lane;
+        while (x < c[0].x) { for (int i = 0; i < 4; i += step) tile[x] = i; x = bitCount(s[x]); }
+        r[lane] = x;",
+    )
+    .has(&[(0, "BitCount"), (2, "Store")]);
+}
+
+#[test]
+fn short_circuits_become_one_operation() {
+    listing("int x = s[lane]; r[lane] = int(x >= 5 || x * lane == 3);")
+        .has(&[(0, "Bool = Select"), (0, "if ")]);
+}
+
+#[test]
+fn uniform_halfwords_are_loaded_as_dwords() {
+    listing("int i = c[0].x; r[lane] = int(h[i] + h[i + 1] + h[i + 2] + h[i + 3]);")
+        .has(&[(2, "Tuple(2) = Load"), (0, "narrow_bytes: 2")]);
+    listing("r[lane] = int(h[lane]);").has(&[(1, "narrow_bytes: 2")]);
 }
 
 #[test]

@@ -5,21 +5,29 @@
 
 use smallvec::SmallVec;
 
+use super::flatten::is_small;
 use super::simplify::evaluate;
 use crate::backend::Options;
 use crate::backend::ir::{
-    Alu, Function, Loop, Node, Op, Pass, Rewriter, Shader, Space, Value, rewrite,
+    Alu, Builder, Effect, Function, LocalArray, Loop, Node, Op, Pass, Rewriter, Shader, Space,
+    Value,
 };
 
 /// The most iterations, and the most instructions in all of them.
 #[derive(Clone, Copy)]
 struct Limits(u32, u32);
 
-const PLAIN: Limits = Limits(32, 832);
+const PLAIN: Limits = Limits(32, 768);
 /// Unrolled, loads can wait for memory at the same time.
-const WITH_LOADS: Limits = Limits(64, 1664);
+const WITH_LOADS: Limits = Limits(128, 1792);
 /// Unrolled, an array's elements can be ordinary values.
 const WITH_ARRAYS: Limits = Limits(64, 4096);
+/// The instructions that it is worth to be rid of one element's share in an indexed access.
+const COST_PER_ELEMENT: u32 = 3;
+/// Many ways out leave a deep nest of ifs.
+const WITH_BREAKS: Limits = Limits(32, 256);
+/// The time goes into the inner loop, which would only be there many times over.
+const AROUND_LOOPS: Limits = Limits(3, 768);
 const REQUESTED: Limits = Limits(1024, 1 << 16);
 
 /// Unrolling stops when the shader has grown by this many values.
@@ -28,12 +36,27 @@ const MAX_GROWTH: usize = 1 << 18;
 const MAX_NESTING: usize = 128;
 
 pub fn run(shader: &mut Shader, options: &Options) {
+    if sweep(shader, options) {
+        sweep(shader, options);
+    }
+}
+
+/// Gives whether it learnt something about a loop too late to use it.
+fn sweep(shader: &mut Shader, options: &Options) -> bool {
     let function = &shader.function;
     let mut depths = vec![0; function.value_count()];
     note_depths(&function.body, 0, &mut depths);
     let most_values = (function.value_count() + MAX_GROWTH).min(options.max_instructions as usize);
-    let mut pass = Unroll { depths, depth: 0, most_values, is_enabled: options.unroll };
-    shader.function = rewrite(function, shader.floats, &mut pass);
+    let sources = vec![Source::default(); function.value_count()];
+    let arrays = &shader.arrays;
+    let mut pass =
+        Unroll { arrays, sources, depths, depth: 0, most_values, is_enabled: options.unroll };
+    let mut new = Builder::new(shader.floats, function.value_count());
+    let mut rewriter = Rewriter::new(function, &mut new);
+    rewriter.region(&mut pass, &function.body);
+    let found_invariant = rewriter.found_invariant;
+    shader.function = new.finish();
+    found_invariant
 }
 
 fn note_depths(region: &[Node], depth: u16, depths: &mut [u16]) {
@@ -54,7 +77,9 @@ fn note_depths(region: &[Node], depth: u16, depths: &mut [u16]) {
     }
 }
 
-struct Unroll {
+struct Unroll<'a> {
+    arrays: &'a [LocalArray],
+    sources: Vec<Source>,
     /// How many loops are around each old value, and around the walk.
     depths: Vec<u16>,
     depth: u16,
@@ -62,7 +87,11 @@ struct Unroll {
     is_enabled: bool,
 }
 
-impl Pass for Unroll {
+impl Pass for Unroll<'_> {
+    fn cuts_after_endless_loops(&self) -> bool {
+        true
+    }
+
     fn repeat(&mut self, rewriter: &mut Rewriter, repeat: &Loop) {
         let count = self.worthwhile_count(rewriter, repeat);
         self.depth += 1;
@@ -74,9 +103,9 @@ impl Pass for Unroll {
     }
 }
 
-impl Unroll {
+impl Unroll<'_> {
     /// How often the loop goes back to its start, if it is to be unrolled.
-    fn worthwhile_count(&self, rewriter: &mut Rewriter, repeat: &Loop) -> Option<u32> {
+    fn worthwhile_count(&mut self, rewriter: &mut Rewriter, repeat: &Loop) -> Option<u32> {
         let mut counter = Counter { rewriter, depths: &self.depths, known: Vec::new() };
         let most = match repeat.unroll {
             _ if !self.is_enabled => 0,
@@ -85,16 +114,32 @@ impl Unroll {
             None => WITH_LOADS.0,
         };
         let count = counter.count(repeat, self.depth, most)?;
-        let mut body = Body::default();
-        counter.measure(&repeat.body, self.depth, 1, &mut body);
+        let (sources, arrays) = (&mut self.sources[..], self.arrays);
+        let mut scale = Scale {
+            counter,
+            sources,
+            arrays,
+            outer: self.depth,
+            times: vec![1],
+            body: Body::default(),
+        };
+        scale.repeat(repeat, 1);
+        let body = scale.body;
         if rewriter.new.depth() + (body.breaks.max(1) - 1) * (count as usize + 1) > MAX_NESTING {
             return None;
         }
         let Limits(most_iterations, most_cost) = match repeat.unroll {
             _ if count == 0 => return Some(0),
+            _ if body.has_loops && body.indexed_elements == 0 => AROUND_LOOPS,
             Some(true) => REQUESTED,
-            _ if body.indexes_array => WITH_ARRAYS,
-            _ if body.loads && body.breaks == 1 && !body.has_control_flow => WITH_LOADS,
+            _ if body.loads && body.breaks == 1 && !body.has_branches && !body.has_loops => {
+                WITH_LOADS
+            }
+            _ if body.indexed_elements > 0 => {
+                let saved = body.indexed_elements.saturating_mul(count * COST_PER_ELEMENT);
+                Limits(WITH_ARRAYS.0, WITH_ARRAYS.1.min(saved.saturating_add(PLAIN.1)))
+            }
+            _ if body.breaks > 2 => WITH_BREAKS,
             _ => PLAIN,
         };
         let cost = body.cost.saturating_mul(count);
@@ -117,6 +162,9 @@ impl Unroll {
             for node in &repeat.body {
                 let Node::Break(leave) = node else {
                     rewriter.node(self, node);
+                    if rewriter.is_unreachable {
+                        break 'iterations;
+                    }
                     continue;
                 };
                 let condition = rewriter.get(leave.condition);
@@ -137,6 +185,7 @@ impl Unroll {
             }
         }
         while rewriter.new.depth() > outer_depth {
+            rewriter.is_unreachable = false;
             rewriter.new.end_if();
         }
         exits.iter().for_each(|&(index, variable)| rewriter.take(variable, repeat.exits[index]));
@@ -148,8 +197,20 @@ struct Body {
     cost: u32,
     breaks: usize,
     loads: bool,
-    indexes_array: bool,
-    has_control_flow: bool,
+    /// The lengths of the arrays that the counter indexes, added up over the accesses.
+    indexed_elements: u32,
+    has_branches: bool,
+    /// That will not be unrolled.
+    has_loops: bool,
+}
+
+/// What an old value depends on.
+#[derive(Clone, Copy, Default)]
+struct Source {
+    /// The innermost loop in which it changes, from 1 for the one that is measured.
+    level: u16,
+    /// Only counters and constants, so that it folds away.
+    is_counted: bool,
 }
 
 /// Evaluates old values. Those from outside of a loop are what the new function has for them.
@@ -231,55 +292,110 @@ impl Counter<'_, '_> {
         }
         None
     }
+}
 
-    /// Adds up a region that runs `times` times in an iteration, once its own loops are unrolled.
-    fn measure(&mut self, region: &[Node], outer: u16, times: u32, body: &mut Body) {
+/// Estimates one iteration of a loop as it will be once the loops inside it are unrolled.
+struct Scale<'a, 'b> {
+    counter: Counter<'a, 'b>,
+    sources: &'a mut [Source],
+    arrays: &'a [LocalArray],
+    outer: u16,
+    /// For each level, how many copies there will be of what changes there.
+    times: Vec<u32>,
+    body: Body,
+}
+
+impl Scale<'_, '_> {
+    fn varying(&self) -> Source {
+        Source { level: self.times.len() as u16 - 1, is_counted: false }
+    }
+
+    fn source(&self, value: Value) -> Source {
+        let rewriter = &self.counter.rewriter;
+        if self.counter.depths[value.index()] > self.outer {
+            return self.sources[value.index()];
+        }
+        let constant = rewriter.old.as_const(value).or_else(|| rewriter.known_constant(value));
+        Source { level: 0, is_counted: constant.is_some() }
+    }
+
+    fn repeat(&mut self, repeat: &Loop, times: u32) {
+        self.times.push(times);
+        for phi in &repeat.phis {
+            let is_counted = self.counter.known.iter().any(|known| known.0 == phi.result);
+            self.sources[phi.result.index()] = match phi.sources[1] == phi.result {
+                true => self.source(phi.sources[0]),
+                false => Source { is_counted, ..self.varying() },
+            };
+        }
+        self.region(&repeat.body);
+        self.times.pop();
+    }
+
+    fn region(&mut self, region: &[Node]) {
         for node in region {
-            if body.cost > REQUESTED.1 || !self.rewriter.uses.is_node_live(node) {
+            if self.body.cost > REQUESTED.1 || !self.counter.rewriter.uses.is_node_live(node) {
                 continue;
             }
+            let varying = self.varying();
             match node {
-                Node::Inst(value) => self.measure_inst(*value, outer, times, body),
+                Node::Inst(value) => self.inst(*value),
                 Node::If(branch) => {
-                    body.has_control_flow = true;
-                    branch.arms.iter().for_each(|arm| self.measure(arm, outer, times, body));
+                    let rewriter = &self.counter.rewriter;
+                    self.body.has_branches |= !is_small(rewriter.old, &rewriter.uses, branch);
+                    branch.arms.iter().for_each(|arm| self.region(arm));
+                    branch.phis.iter().for_each(|phi| self.sources[phi.result.index()] = varying);
                 }
                 Node::Loop(inner) => {
-                    let (known, breaks) = (self.known.len(), body.breaks);
-                    let count =
-                        self.count(inner, outer, PLAIN.0).filter(|_| inner.unroll != Some(false));
-                    body.has_control_flow |= count.is_none();
-                    self.measure(
-                        &inner.body,
-                        outer,
-                        times.saturating_mul(count.unwrap_or(1).max(1)),
-                        body,
-                    );
-                    self.known.truncate(known);
-                    body.breaks = breaks;
+                    let (known, breaks) = (self.counter.known.len(), self.body.breaks);
+                    let most =
+                        inner.unroll.map_or(WITH_LOADS.0, |wanted| u32::from(wanted) * REQUESTED.0);
+                    let count = self.counter.count(inner, self.outer, most);
+                    if count.is_none() {
+                        self.body.has_loops = true;
+                        self.counter.known.truncate(known);
+                    }
+                    let times = self.times[usize::from(varying.level)];
+                    self.repeat(inner, times.saturating_mul(count.unwrap_or(1).max(1)));
+                    inner.exits.iter().for_each(|exit| self.sources[exit.index()] = varying);
+                    self.counter.known.truncate(known);
+                    self.body.breaks = breaks;
                 }
-                Node::Break(_) => body.breaks += 1,
+                Node::Break(_) => self.body.breaks += 1,
             }
         }
     }
 
-    fn measure_inst(&mut self, value: Value, outer: u16, times: u32, body: &mut Body) {
-        let old = self.rewriter.old;
-        match old[value].op {
+    fn inst(&mut self, value: Value) {
+        let old = self.counter.rewriter.old;
+        let (op, args) = (old[value].op, old.args(value));
+        let mut source = Source { level: 0, is_counted: matches!(op, Op::Alu(_)) };
+        for &arg in args {
+            let Source { level, is_counted } = self.source(arg);
+            (source.level, source.is_counted) =
+                (source.level.max(level), source.is_counted && is_counted);
+        }
+        if matches!(op.effect(), Effect::Reads | Effect::Writes) {
+            source = self.varying();
+        }
+        self.sources[value.index()] = source;
+        let times = self.times[usize::from(source.level)];
+        match op {
+            _ if source.is_counted => return,
             Op::Extract(_) | Op::Tuple | Op::Alu(Alu::FNeg | Alu::FAbs) => return,
-            Op::Load(access) | Op::Store(access) if matches!(access.space, Space::Array(_)) => {
-                let index = old.args(value)[1];
-                let is_counted =
-                    self.depths[index.index()] > outer && self.at(index, outer).is_some();
-                body.indexes_array |= is_counted;
-                if is_counted {
+            Op::Load(access) | Op::Store(access) => match (access.space, self.source(args[1])) {
+                (Space::Array(array), Source { level, is_counted: true }) => {
+                    let length = self.arrays[usize::from(array)].length * u32::from(level > 0);
+                    let elements = &mut self.body.indexed_elements;
+                    *elements = elements.saturating_add(length.saturating_mul(times));
                     return;
                 }
-            }
-            Op::Load(access) => body.loads |= matches!(access.space, Space::Buffer | Space::Global),
-            Op::Image(_) => body.loads = true,
+                (Space::Buffer | Space::Global, _) => self.body.loads |= matches!(op, Op::Load(_)),
+                _ => {}
+            },
+            Op::Image(_) => self.body.loads = true,
             _ => {}
         }
-        body.cost = body.cost.saturating_add(times);
+        self.body.cost = self.body.cost.saturating_add(times);
     }
 }

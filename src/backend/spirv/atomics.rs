@@ -62,6 +62,7 @@ impl Reader<'_> {
             matches!(self.stage.kind, StageKind::Compute | StageKind::TessellationControl);
         barrier.workgroup &= has_workgroups;
         barrier.shared = has_workgroups && (barrier.shared || barrier.workgroup);
+        self.resources.acquires_from_device |= barrier.device && barrier.acquire;
         if barrier.shared || barrier.memory {
             self.ir.emit(Op::Barrier(barrier), Type::Void, &[]);
         }
@@ -106,12 +107,21 @@ impl Reader<'_> {
                 self.memory_atomic(memory, info.scalar, op, &data)?
             }
             (Place::Memory(mut memory), _) => {
+                // Where nothing waits for a change, the value from the dispatch's start will do.
+                let may_be_plain = self.stage.kind == StageKind::Compute
+                    && self.ir.loop_depth() == 0
+                    && !memory.qualifiers.volatile
+                    && !semantics.intersects(ACQUIRES | Semantics::VOLATILE);
                 (memory.qualifiers.coherent, memory.qualifiers.volatile) = (true, true);
                 let pointer = Pointer { place: Place::Memory(memory), ..pointer };
                 if is_store {
                     return self.store_through(pointer, &data);
                 }
-                self.load_through(pointer)?[0]
+                let value = self.load_through(pointer)?[0];
+                if may_be_plain {
+                    self.note_read(memory, value);
+                }
+                value
             }
             _ => return Err(mismatch()),
         };

@@ -320,8 +320,9 @@ impl<'a> Reader<'a> {
         self.stop_awaiting(merge, owns_merge);
         if !first.is_empty() && condition_of(&first, merge).is_none() && chain < MAX_CHAIN {
             self.flow.nesting -= 1;
-            second = self.proceed(second, chain + 1)?;
+            let rest = self.proceed(second, chain + 1);
             self.flow.nesting += 1;
+            second = rest?;
         }
         Ok(self.join([first, second]))
     }

@@ -195,7 +195,10 @@ impl Reader<'_> {
         }
         let first = self.scalars.len();
         for component in 0..count as usize {
-            let args = starts.map(|start| self.ir.carry_out(self.scalars[start + component]));
+            let mut args = [Value(0); N];
+            for operand in 0..N {
+                args[operand] = self.ir.carry_out(self.scalars[starts[operand] + component]);
+            }
             let result = scalar(self, args);
             self.scalars.push(result);
         }

@@ -299,6 +299,15 @@ impl Reader<'_> {
         [base, self.ir.carry_out(memory.dynamic)]
     }
 
+    /// The load becomes a read-only one if nothing turns out to write this memory.
+    pub fn note_read(&mut self, memory: Memory, load: Value) {
+        match memory.base {
+            Base::Buffer(handle) => self.resources.note_read(load, Some(handle)),
+            Base::Address(_) => self.resources.note_read(load, None),
+            _ => {}
+        }
+    }
+
     pub fn note_write(&mut self, memory: Memory) -> Result<()> {
         match memory.base {
             Base::Buffer(handle) => self.resources.note_write(Some(handle)),
@@ -322,11 +331,8 @@ impl Reader<'_> {
             let is_bool = scalar.class == Class::Bool;
             let ty = if is_bool { Type::B32 } else { scalar.ty() };
             let value = self.ir.emit(Op::Load(access), ty, &address);
-            match memory.base {
-                _ if access.read_only || access.coherent => {}
-                Base::Buffer(handle) => self.resources.note_read(value, Some(handle)),
-                Base::Address(_) => self.resources.note_read(value, None),
-                _ => {}
+            if !access.read_only && !access.coherent {
+                self.note_read(memory, value);
             }
             values.push(if is_bool { self.ir.dword_to_bool(value) } else { value });
         }

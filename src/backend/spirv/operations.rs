@@ -11,7 +11,7 @@ use crate::backend::ir::{Type, Value};
 fn takes(alu: Alu, types: &[Type]) -> bool {
     let first = types[0];
     let is_number = matches!(first, Type::B16 | Type::B32 | Type::B64);
-    let are_alike = types.iter().all(|&ty| ty == first);
+    let are_alike = types[types.len() / 2] == first && types[types.len() - 1] == first;
     match alu {
         Select => first == Type::Bool && types[1] == types[2],
         And | Or | Xor | Not => are_alike,
@@ -38,7 +38,10 @@ impl Reader<'_> {
     }
 
     pub fn op<const N: usize>(&mut self, alu: Alu, args: [Value; N]) -> Value {
-        let types = args.map(|arg| self.ir[arg].ty);
+        let mut types = [Type::Void; N];
+        for index in 0..N {
+            types[index] = self.ir[args[index]].ty;
+        }
         if !takes(alu, &types) {
             return self.ill_typed(if alu.is_comparison() { Type::Bool } else { types[N - 1] });
         }

@@ -36,6 +36,8 @@ pub struct Resources {
     /// Loads that would be read-only if nothing wrote their resource; `None` is any address.
     reads: Vec<(Value, Option<u32>)>,
     writes_addresses: bool,
+    /// A barrier may make another dispatch's stores visible.
+    pub acquires_from_device: bool,
 }
 
 impl Resources {
@@ -69,7 +71,12 @@ impl Resources {
             };
             let mut op = function[load].op;
             match &mut op {
-                Op::Load(access) => access.read_only = !may_change,
+                Op::Load(access)
+                    if access.coherent && (may_change || self.acquires_from_device) => {}
+                Op::Load(access) => {
+                    (access.read_only, access.coherent, access.volatile) =
+                        (!may_change, false, false);
+                }
                 Op::Image(image) => image.read_only = !may_change,
                 _ => {}
             }

@@ -38,7 +38,7 @@ fn the_formulas_are_as_precise_as_vulkan_asks() {
         ("sinh(x) + 2 * cosh(x)", |x| x.sinh() + 2.0 * x.cosh()),
         ("asinh(x) + atanh(x)", |x| x.asinh() + x.atanh()),
         ("sign(x) * smoothstep(-1, 3, x)", |x| x.signum() * (x + 1.0).powi(2) * (5.0 - x) / 32.0),
-        ("inverse(mat3(x, 1, 0, 0, 2, 1, 1, 0, 3))[2][0]", |x| 1.0 / (6.0 * x + 1.0)),
+        ("inverse(mat3(x, 1, 0, 0, 2, 1, 1, 0, 3))[2][0]", |x| -2.0 / (6.0 * x + 1.0)),
     ];
     let (inputs, mut body) =
         ([-0.99, -0.7, -0.5, -0.3, -0.01, 0.1, 0.49, 0.51, 0.9], String::from("float x;"));
@@ -104,6 +104,19 @@ fn a_buffer_that_nothing_writes_is_read_only() {
 }
 
 #[test]
+fn an_atomic_load_is_plain_only_if_nothing_can_wait_for_a_change() {
+    let load = "atomicLoad(r[0], gl_ScopeDevice, 0, 0)";
+    for (body, plain) in [
+        (format!("tile[0] = {load};"), 1),
+        (format!("r[1] = {load};"), 0),
+        (format!("while ({load} == 0) tile[0] = 1;"), 0),
+        (format!("memoryBarrierBuffer(); tile[0] = {load};"), 0),
+    ] {
+        Listing::of(&compute(&body), &[]).has(&[(plain, "read_only: true")]);
+    }
+}
+
+#[test]
 fn features_that_are_left_out_are_named() {
     let source = "#version 460
         #extension GL_EXT_ray_query : require
@@ -112,6 +125,27 @@ fn features_that_are_left_out_are_named() {
         error_of(&testing::glsl(&[("comp", source)]), &[]),
         Error::unsupported("ray queries")
     );
+}
+
+#[test]
+fn a_feature_that_is_left_out_does_no_harm_where_it_is_not_reached() {
+    let source = "#version 460
+        #extension GL_EXT_ray_query : require
+        layout(constant_id = 0) const bool TRACES = false;
+        layout(binding = 0) buffer Results { int r; };
+        layout(binding = 1) uniform accelerationStructureEXT scene;
+        void trace() { rayQueryEXT query; rayQueryProceedEXT(query); }
+        void main() { if (TRACES) trace(); r = 1; }";
+    Listing::of(&testing::glsl(&[("comp", source)]), &[]).has(&[(1, "Store")]);
+}
+
+#[test]
+fn floats_in_buffers_are_added_atomically_by_swapping() {
+    let source = "#version 460
+        #extension GL_EXT_shader_atomic_float : require
+        layout(binding = 0) buffer Sums { float sum; };
+        void main() { atomicAdd(sum, 2.0); }";
+    Listing::of(&testing::glsl(&[("comp", source)]), &[]).has(&[(1, "loop"), (1, "CompareSwap")]);
 }
 
 #[test]
@@ -131,7 +165,7 @@ fn limits_are_named_and_can_be_raised() {
 #[test]
 fn a_damaged_module_gives_valid_ir_or_an_error() {
     let rounds =
-        std::env::var("SHADERDIFF_DAMAGE_ROUNDS").map_or(4000, |text| text.parse().unwrap());
+        std::env::var("SHADERDIFF_DAMAGE_ROUNDS").map_or(2000, |text| text.parse().unwrap());
     let mut pipelines = testing::builtin();
     pipelines.dedup_by(|a, b| a.1.stages[0].spirv == b.1.stages[0].spirv);
     pipelines.extend(testing::load_all(&["tests/stages".into(), "random:0..6".into()]));

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::groups::Member;
-use crate::backend::ir::{Alu, Function, Op, Space, Type, Value};
+use crate::backend::ir::{Function, Space, Type, Value};
+use crate::backend::optimize::possible_bits;
 
 /// The sizes of scalar loads, each with how many of its dwords have to be wanted.
 const SCALAR_SIZES: [(i64, i64); 4] = [(16, 11), (8, 5), (4, 2), (2, 1)];
@@ -77,24 +78,10 @@ fn root_alignment(function: &Function, member: &Member) -> i64 {
         Space::Shared => 4,
         _ => 2,
     };
-    1 << member.place.root.map_or(of_base, |root| low_zeros(function, root, 4).min(of_base))
-}
-
-fn low_zeros(function: &Function, value: Value, depth: u32) -> u32 {
-    let args = function.args(value);
-    let of = |index: usize| low_zeros(function, args[index], depth - 1);
-    match function[value].op {
-        Op::Const(bits) => bits.trailing_zeros(),
-        _ if depth == 0 => 0,
-        Op::Alu(Alu::Shl) => {
-            of(0) + function.as_const(args[1]).map_or(0, |count| count as u32 % 32)
-        }
-        Op::Alu(Alu::IMul) => of(0) + of(1),
-        Op::Alu(Alu::And) => of(0).max(of(1)),
-        Op::Alu(Alu::IAdd | Alu::ISub | Alu::Or | Alu::Xor) => of(0).min(of(1)),
-        Op::Alu(Alu::Select) => of(1).min(of(2)),
-        _ => 0,
-    }
+    1 << member
+        .place
+        .root
+        .map_or(of_base, |root| possible_bits(function, root).trailing_zeros().min(of_base))
 }
 
 /// How many of the first accesses make a chunk, and its bytes unless it is one access as it was.

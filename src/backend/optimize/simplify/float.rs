@@ -31,6 +31,9 @@ fn loose_with_constant(b: &Builder, value: Value, alu: Alu) -> Option<(Value, f6
 /// Rules that keep every bit.
 fn always(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
     let (x, y) = (args[0], args[args.len() - 1]);
+    if x == y && matches!(alu, FLt | FLessOrGreater) {
+        return Some(b.bool(false));
+    }
     let Op::Alu(inner) = b[x].op else { return None };
     let operand = b.args(x)[0];
     match (alu, inner) {
@@ -91,6 +94,11 @@ fn relaxed(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value>
         },
         FExp2 => unary(b, x, FLog2).or_else(|| power(b, x)),
         FLog2 => unary(b, x, FExp2),
+        FLe if x == y => Some(b.bool(true)),
+        FLt if k.is_some_and(|k| k <= 0.0) && is_non_negative(b, x, 4) => Some(b.bool(false)),
+        FLe if constant(b, x).is_some_and(|k| k <= 0.0) && is_non_negative(b, y, 4) => {
+            Some(b.bool(true))
+        }
         FEq | FLt | FLe | FLessOrGreater => {
             let is_free = |side| b.as_const(side).is_some() || b[side].op == Op::Alu(FNeg);
             (is_free(x) && is_free(y)).then(|| {
@@ -117,8 +125,24 @@ fn add(b: &mut Builder, ty: Type, x: Value, y: Value) -> Option<Value> {
         let sum = merged_constant(b, ty, first + k)?;
         return Some(b.alu(FAdd, &[inner, sum]));
     }
-    let cancels = unary(b, y, FNeg) == Some(x) || unary(b, x, FNeg) == Some(y);
-    cancels.then(|| b.constant(ty, 0))
+    for (term, other) in [(x, y), (y, x)] {
+        let Op::Alu(alu @ (FNeg | FAdd)) = b[term].op else { continue };
+        let Some((first, second)) = loose(b, term, alu) else { continue };
+        match alu {
+            FNeg if first == other => return Some(b.constant(ty, 0)),
+            FNeg if ty != Type::B64 && unary(b, first, FFloor) == Some(other) => {
+                return Some(b.alu(FFract, &[other]));
+            }
+            FAdd if are_opposite(b, first, other) => return Some(second),
+            FAdd if are_opposite(b, second, other) => return Some(first),
+            _ => {}
+        }
+    }
+    None
+}
+
+fn are_opposite(b: &Builder, x: Value, y: Value) -> bool {
+    unary(b, y, FNeg) == Some(x) || unary(b, x, FNeg) == Some(y)
 }
 
 fn multiply(b: &mut Builder, ty: Type, x: Value, y: Value) -> Option<Value> {

@@ -2,6 +2,7 @@
 //!
 //! A constant term moves outwards, where it can join another or an access's offset.
 
+use super::logic::{as_field, part_with_bits};
 use super::{max_value, unary, with_constant};
 use crate::backend::ir::Alu::{self, *};
 use crate::backend::ir::{Builder, Op, Type, Value};
@@ -143,6 +144,11 @@ fn shift(b: &mut Builder, alu: Alu, ty: Type, x: Value, count: Value) -> Option<
         IShr if is_positive(b, x) => Some(b.alu(UShr, &[x, count])),
         UShr if max_value(b, x) >> k == 0 => Some(b.constant(ty, 0)),
         _ => {
+            if alu == UShr
+                && let Some(field) = upper_part_of_field(b, x, k as u32)
+            {
+                return Some(field);
+            }
             if let Some((inner, first)) = with_constant(b, x, alu) {
                 return Some(b.alu_with(alu, inner, (first + k).min(last) as u32));
             }
@@ -153,6 +159,17 @@ fn shift(b: &mut Builder, alu: Alu, ty: Type, x: Value, count: Value) -> Option<
             })
         }
     }
+}
+
+/// `x >> k`, if `x` is an unsigned field.
+fn upper_part_of_field(b: &mut Builder, x: Value, k: u32) -> Option<Value> {
+    let (inner, offset, count) = match with_constant(b, x, And) {
+        Some((inner, mask)) if b[x].ty == Type::B32 && (mask + 1).is_power_of_two() => {
+            (inner, 0, mask.count_ones())
+        }
+        _ => as_field(b, x).filter(|_| b[x].op == Op::Alu(UBitField))?,
+    };
+    Some(b.bit_field(inner, offset + k, count.checked_sub(k)?))
 }
 
 fn compare(b: &mut Builder, alu: Alu, x: Value, y: Value) -> Option<Value> {
@@ -186,7 +203,17 @@ fn bit_field(b: &mut Builder, alu: Alu, x: Value, offset: u32, count: u32) -> Op
         (UBitField, count) if max_value(b, x) >> (offset + count) == 0 => {
             Some(b.alu_with(UShr, x, offset))
         }
-        _ => None,
+        (_, count) => {
+            let (inner, offset) = match as_field(b, x) {
+                Some((inner, first, width)) if offset + count <= width => (inner, first + offset),
+                _ => match with_constant(b, x, Shl) {
+                    Some((inner, left)) => (inner, offset.checked_sub(left as u32)?),
+                    None => (part_with_bits(b, x, ((1 << count) - 1) << offset)?, offset),
+                },
+            };
+            let args = [inner, b.u32(offset), b.u32(count)];
+            Some(b.alu(alu, &args))
+        }
     }
 }
 
@@ -205,6 +232,10 @@ fn resize(b: &mut Builder, alu: Alu, ty: Type, x: Value) -> Option<Value> {
         (ZeroExtend, Type::B16, _) => {
             let wide = unary(b, x, Truncate)?;
             Some(b.alu_with(And, wide, 0xffff))
+        }
+        (SignExtend, Type::B16, _) => {
+            let args = [unary(b, x, Truncate)?, b.u32(0), b.u32(16)];
+            Some(b.alu(IBitField, &args))
         }
         (Truncate, ..) => match (b[x].op, b.args(x)) {
             (Op::Alu(ZeroExtend | SignExtend | Pack), &[low, ..]) => Some(low),

@@ -1,8 +1,8 @@
 //! Rules for booleans, bitwise operations and selections.
 
-use super::{max_value, unary, with_constant};
+use super::{possible_bits, unary};
 use crate::backend::ir::Alu::{self, *};
-use crate::backend::ir::{Builder, Type, Value};
+use crate::backend::ir::{Builder, Op, Type, Value};
 
 pub fn select(b: &mut Builder, ty: Type, condition: Value, x: Value, y: Value) -> Option<Value> {
     if let Some(known) = b.as_bool(condition) {
@@ -28,9 +28,10 @@ pub fn select(b: &mut Builder, ty: Type, condition: Value, x: Value, y: Value) -
 }
 
 fn select_boolean(b: &mut Builder, condition: Value, x: Value, y: Value) -> Option<Value> {
-    let known = |value, if_same: bool| {
-        let follows = (value == condition).then_some(if_same);
-        b.as_bool(value).or(follows).or(are_opposite(b, value, condition).then_some(!if_same))
+    let known = |value, holds: bool| match b.as_bool(value) {
+        None if value == condition => Some(holds),
+        None if are_opposite(b, value, condition) => Some(!holds),
+        known => known,
     };
     let (alu, negates, other) = match (known(x, true), known(y, false)) {
         (Some(true), _) => (Or, false, y),
@@ -113,14 +114,42 @@ fn with_mask(b: &mut Builder, alu: Alu, ty: Type, x: Value, k: u64) -> Option<Va
     if alu != And {
         return None;
     }
-    let possible = u64::MAX.checked_shr(max_value(b, x).leading_zeros()).unwrap_or(0);
+    let possible = possible_bits(b, x);
     if possible & !k == 0 {
         return Some(x);
     }
     if possible & k == 0 {
         return Some(b.constant(ty, 0));
     }
-    let (inner, offset) = with_constant(b, x, UShr)?;
-    (ty == Type::B32 && (k + 1).is_power_of_two())
-        .then(|| b.bit_field(inner, offset as u32, k.count_ones()))
+    if let Some(part) = part_with_bits(b, x, k) {
+        let mask = b.constant(ty, k);
+        return Some(b.alu(And, &[part, mask]));
+    }
+    let (inner, offset, count) = as_field(b, x)?;
+    ((k + 1).is_power_of_two() && k.count_ones() <= count)
+        .then(|| b.bit_field(inner, offset, k.count_ones()))
+}
+
+/// The argument of a bitwise operation that alone decides these bits of it.
+pub fn part_with_bits(b: &Builder, value: Value, bits: u64) -> Option<Value> {
+    match (b[value].op, b.args(value)) {
+        (Op::Alu(And), &[x, mask]) => (b.as_const(mask)? & bits == bits).then_some(x),
+        (Op::Alu(Or), &[x, y]) if possible_bits(b, y) & bits == 0 => Some(x),
+        (Op::Alu(Or), &[x, y]) if possible_bits(b, x) & bits == 0 => Some(y),
+        _ => None,
+    }
+}
+
+/// If a dword's low bits are a field of another: that one, the field's offset and its width.
+pub fn as_field(b: &Builder, value: Value) -> Option<(Value, u32, u32)> {
+    let amount = |arg| b.as_const(arg).map(|bits| bits as u32 & 31);
+    match (b[value].op, b[value].ty, b.args(value)) {
+        (Op::Alu(UShr | IShr), Type::B32, &[x, offset]) => {
+            amount(offset).map(|offset| (x, offset, 32 - offset))
+        }
+        (Op::Alu(UBitField | IBitField), _, &[x, offset, count]) => {
+            Some((x, amount(offset)?, amount(count)?))
+        }
+        _ => None,
+    }
 }

@@ -12,7 +12,7 @@ mod range;
 mod tests;
 
 pub use evaluate::evaluate;
-pub use range::max_value;
+pub use range::{max_value, possible_bits};
 
 use crate::backend::ir::{Alu, Builder, Image, ImageKind, Lod, Op, Type, Value};
 

@@ -1,4 +1,4 @@
-//! An upper bound on an integer, from the few operations behind it.
+//! An upper bound on an integer and on its bits, from the few operations behind it.
 
 use crate::backend::ir::Alu::*;
 use crate::backend::ir::{Function, Op, System, Value};
@@ -7,6 +7,34 @@ use crate::isa::abi::VgprInput;
 /// The value, read as unsigned, is at most this.
 pub fn max_value(function: &Function, value: Value) -> u64 {
     bound(function, value, 5)
+}
+
+/// The bits that may be set.
+pub fn possible_bits(function: &Function, value: Value) -> u64 {
+    bits(function, value, 5)
+}
+
+fn bits(function: &Function, value: Value, depth: u32) -> u64 {
+    let (inst, args) = (&function[value], function.args(value));
+    let of = |index: usize| bits(function, args[index], depth - 1);
+    let low_zeros = |index: usize| of(index).trailing_zeros();
+    let from = |bit: u32| u64::MAX.checked_shl(bit).unwrap_or(0);
+    let below_bound = || !from(64 - bound(function, value, depth).leading_zeros());
+    let mask = match inst.op {
+        Op::Const(bits) => bits,
+        _ if depth == 0 => below_bound(),
+        Op::Alu(And) => of(0) & of(1),
+        Op::Alu(Or | Xor) => of(0) | of(1),
+        Op::Alu(Select) => of(1) | of(2),
+        Op::Alu(Shl) => match function.as_const(args[1]) {
+            Some(count) => of(0) << (count % u64::from(inst.ty.bits())),
+            None => from(low_zeros(0)),
+        },
+        Op::Alu(IMul) => from(low_zeros(1) + low_zeros(0)) & below_bound(),
+        Op::Alu(IAdd | ISub) => from(low_zeros(1).min(low_zeros(0))) & below_bound(),
+        _ => below_bound(),
+    };
+    mask & inst.ty.mask()
 }
 
 fn bound(function: &Function, value: Value, depth: u32) -> u64 {

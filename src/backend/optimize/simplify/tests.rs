@@ -1,5 +1,5 @@
 use super::evaluate::evaluate;
-use super::max_value;
+use super::{max_value, possible_bits};
 use crate::backend::ir::Alu::{self, *};
 use crate::backend::ir::{Builder, FloatRules, Op, Type, Value};
 use crate::isa::abi::{FloatMode, SgprInput};
@@ -71,6 +71,7 @@ fn integer_and_boolean_rules_keep_the_value_and_its_bound() {
             let expected = apply(alu, b[values[0]].ty, b[value].ty, bits.try_into().unwrap());
             assert_eq!(run(&b, inputs)[value.index()], expected, "{alu:?} of {values:?}: {:?}", *b);
             assert!(max_value(&b, value) >= expected, "the bound of {value:?} in {:?}", *b);
+            assert_eq!(expected & !possible_bits(&b, value), 0, "bits of {value:?} in {:?}", *b);
             if b[value].ty == Type::Bool { &mut booleans } else { &mut integers }
                 .push((value, expected));
         }
@@ -85,6 +86,18 @@ fn exact_arithmetic_is_left_as_written() {
         let (x, zero) = (input(&mut b, 0), b.u32(0));
         assert_eq!(b.alu(FMul, &[x, zero]) == zero, !exact);
         assert_eq!(b.alu(FAdd, &[x, zero]) == x, !exact);
+    }
+}
+
+#[test]
+fn terms_cancel_unless_they_are_exact() {
+    for exact in [false, true] {
+        let mut b = Builder::new(FloatRules::default(), 8);
+        b.exact = exact;
+        let (x, y) = (input(&mut b, 0), input(&mut b, 1));
+        let negative = b.alu(FNeg, &[x]);
+        let difference = b.alu(FAdd, &[y, negative]);
+        assert_eq!(b.alu(FAdd, &[x, difference]) == y, !exact);
     }
 }
 
