@@ -48,11 +48,12 @@ impl Combiner<'_> {
     pub(super) fn fused_multiply_add(&self, at: At, op: Op) -> Option<Instr> {
         let &[_, multiply, fused] =
             FUSIONS.iter().find(|row| row[0] == op).filter(|_| !self[at].exact)?;
-        let product = |source| self.product(at, source, multiply);
-        let sole =
-            |source| product(source).filter(|_| self.uses_of(&self[at].operands[source]) == 1);
+        let products = [0, 1].map(|source| self.product(at, source, multiply));
+        let sole = |source: usize| {
+            products[source].filter(|_| self.uses_of(&self[at].operands[source]) == 1)
+        };
         let shared =
-            |source| product(source).filter(|&it| self.is_only_added(it, at, op, multiply));
+            |source: usize| products[source].filter(|&it| self.is_only_added(it, at, op, multiply));
         let fuse = |source: usize, product: Option<At>| {
             let instr = self.fuse(at, source, product?, fused);
             let pays = self.program.misfits(&instr).is_empty()
@@ -186,8 +187,8 @@ impl Combiner<'_> {
     }
 
     /// `v_fma_mixlo_f16` converts its result to a half.
-    pub(super) fn narrowed(&self, at: At, op: Op) -> Option<Instr> {
-        let is_plain = op == v_cvt_f16_f32 && self[at].modifiers() == Modifiers::default();
+    pub(super) fn narrowed(&self, at: At) -> Option<Instr> {
+        let is_plain = self[at].modifiers() == Modifiers::default();
         let (producer, inner) =
             self.sole_producer(at, 0).filter(|_| is_plain && !self[at].exact)?;
         let fused = self.fused_multiply_add(producer, inner);

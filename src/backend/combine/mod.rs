@@ -24,6 +24,7 @@ struct Combiner<'a> {
     floats: FloatRules,
     uses: Vec<u32>,
     producers: Vec<At>,
+    widens_halves: bool,
 }
 
 /// Removes dead code in any case, and combines if asked to. Gives the uses of the temporaries.
@@ -38,15 +39,17 @@ pub fn run(
         return uses;
     }
     let mut producers = vec![At::default(); uses.len()];
+    let mut widens_halves = false;
     for (block, instrs) in program.blocks.iter().map(|block| &block.instrs).enumerate() {
         for (index, instr) in instrs.iter().enumerate() {
+            widens_halves |= instr.machine_op() == Some(Op::v_cvt_f32_f16);
             instr
                 .defs
                 .iter()
                 .for_each(|def| producers[def.temp.index()] = At(block as u32, index as u32));
         }
     }
-    let mut combiner = Combiner { program, floats, uses, producers };
+    let mut combiner = Combiner { program, floats, uses, producers, widens_halves };
     for block in (0..combiner.program.blocks.len()).rev() {
         for index in (0..combiner.program.blocks[block].instrs.len()).rev() {
             combiner.visit(At(block as u32, index as u32), counters);
@@ -125,13 +128,19 @@ impl Combiner<'_> {
         {
             return;
         }
-        let combined = self.fused_multiply_add(at, op).or_else(|| self.three_operands(at, op));
-        if let Some(combined) =
-            combined.or_else(|| self.special_form(at, op)).or_else(|| self.narrowed(at, op))
-        {
+        let combined = match op {
+            Op::v_add_f32 | Op::v_add_f16 | Op::v_add_f64 => self.fused_multiply_add(at, op),
+            Op::v_cvt_f16_f32 => self.narrowed(at),
+            // Much of any shader, and the second half of no pair.
+            Op::v_mul_f32 | Op::v_fma_f32 => None,
+            _ => self.three_operands(at, op).or_else(|| self.special_form(at, op)),
+        };
+        if let Some(combined) = combined {
             self.replace(at, combined);
         }
-        self.mix_precisions(at);
+        if self.widens_halves {
+            self.mix_precisions(at);
+        }
         self.fold_fields(at);
         self.prefer_short_select(at);
     }
