@@ -41,8 +41,12 @@ pub fn run(program: &Program, lowered: &Lowered, pressure: &[Vec<u16>]) -> Code 
 }
 
 fn is_plain_move(instruction: &Instruction) -> bool {
-    matches!(instruction.op, s_mov_b32 | s_mov_b64 | s_movk_i32 | v_mov_b32)
-        && !matches!(instruction.fields, Fields::Dpp(_))
+    match instruction.op {
+        s_mov_b32 | s_mov_b64 | s_movk_i32 => true,
+        v_mov_b32 => !matches!(instruction.fields, Fields::Dpp(_)),
+        s_bfm_b32 | s_bfm_b64 => !instruction.operands.iter().any(|it| matches!(it, Operand::Reg(..))),
+        _ => false,
+    }
 }
 
 /// A block with no instructions yet, which ends as this one does.
