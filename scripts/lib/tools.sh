@@ -29,7 +29,11 @@ install_wanted() {
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
     [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
     echo "Installing ${missing_packages[*]}"
-    "${apt[@]}" update
-    "${apt[@]}" install --yes --no-install-recommends "${missing_packages[@]}" >/dev/null
+    {
+        # apt refuses to run twice at once, so scripts that run side by side take turns.
+        flock 9
+        "${apt[@]}" update
+        "${apt[@]}" install --yes --no-install-recommends "${missing_packages[@]}" >/dev/null
+    } 9<"${BASH_SOURCE[0]}"
     missing_packages=()
 }
