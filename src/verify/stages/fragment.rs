@@ -141,22 +141,16 @@ pub fn interpret(
     };
     let lanes: Vec<Fragment> = (0..quads).flat_map(quad).collect();
 
-    let helpers =
-        (0..).zip(&lanes).map(|(lane, fragment)| u64::from(fragment.helper) << lane).sum();
-    let group = Group { helpers, ..Group::new(lanes.len(), routing.abi.wave_size) };
-    let demotes = program.steps().any(|step| step.operation == Operation::Demote);
     let inputs = Inputs {
-        routing,
+        takes: &|interpolation| routing.takes(interpolation),
         lanes: &lanes,
         primitives: &primitives,
         per_sample,
         forces_sample: state.sample_shading,
-        demotes,
         view_index,
     };
-    let finished = environment
-        .run(program, group, &|environment, port, lane| inputs.get(environment, port, lane))?;
-    Ok(Some(Shading { lanes, invocations: finished.invocations, primitives, view_index }))
+    let invocations = inputs.run(environment, program, routing.abi.wave_size)?;
+    Ok(Some(Shading { lanes, invocations, primitives, view_index }))
 }
 
 fn make_corner(
@@ -244,13 +238,33 @@ impl Shading {
     }
 }
 
+/// The fragments of one triangle, for a test that has a real rasterizer.
+#[cfg(test)]
+pub fn shade_triangle(
+    environment: &mut Environment,
+    program: &Program,
+    vertices: [Values; 3],
+    lanes: &[Fragment],
+) -> Result<Vec<Invocation>, Stop> {
+    let primitives = &[vertices.map(|values| Corner { vertex: 0, values, words: HashMap::new() })];
+    let inputs = Inputs {
+        takes: &|_| true,
+        lanes,
+        primitives,
+        per_sample: false,
+        forces_sample: false,
+        view_index: 0,
+    };
+    inputs.run(environment, program, lanes.len() as u32)
+}
+
 struct Inputs<'a> {
-    routing: &'a Routing<'a>,
+    /// Whether the code is given these barycentrics.
+    takes: &'a dyn Fn(Interpolation) -> bool,
     lanes: &'a [Fragment],
     primitives: &'a [[Corner; 3]],
     per_sample: bool,
     forces_sample: bool,
-    demotes: bool,
     view_index: u32,
 }
 
@@ -269,7 +283,29 @@ fn interpolations(linear: bool) -> [Interpolation; 3] {
 }
 
 impl Inputs<'_> {
-    fn get(&self, environment: &Environment, port: &Port, lane: usize) -> Option<Cell> {
+    fn run(
+        &self,
+        environment: &mut Environment,
+        program: &Program,
+        wave_size: u32,
+    ) -> Result<Vec<Invocation>, Stop> {
+        let helpers =
+            (0..).zip(self.lanes).map(|(lane, fragment)| u64::from(fragment.helper) << lane).sum();
+        let group = Group { helpers, ..Group::new(self.lanes.len(), wave_size) };
+        let demotes = program.reads(BuiltIn::HelperInvocation)
+            && program.steps().any(|step| step.operation == Operation::Demote);
+        let finished =
+            environment.run(program, group, &|it, port, lane| self.get(it, port, lane, demotes))?;
+        Ok(finished.invocations)
+    }
+
+    fn get(
+        &self,
+        environment: &Environment,
+        port: &Port,
+        lane: usize,
+        demotes: bool,
+    ) -> Option<Cell> {
         let fragment = &self.lanes[lane];
         let corners = &self.primitives[fragment.primitive];
         let varying = || corners.each_ref().map(|corner| corner.values.get(port.meaning));
@@ -313,7 +349,7 @@ impl Inputs<'_> {
                 environment.world.sample_position(environment.samples, fragment.sample)[index],
             ),
             (BuiltIn::HelperInvocation, _) => Cell::exact(fragment.helper.into())
-                .doubted(if self.demotes { Trust::Unsure } else { Trust::Sure }),
+                .doubted(if demotes { Trust::Unsure } else { Trust::Sure }),
             (BuiltIn::FrontFacing, _) => word(fragment.front_facing.into())?,
             (BuiltIn::SampleId, _) => word(fragment.sample)?,
             (BuiltIn::SampleMask, 0) if self.per_sample => {
@@ -335,8 +371,8 @@ impl Inputs<'_> {
         let declared = if qualifiers.centroid { centroid } else { center };
         // With an invocation for each sample, any input may be taken at that sample.
         let moved = self.per_sample
-            && self.routing.takes(sample)
-            && (self.forces_sample || !self.routing.takes(declared));
+            && (self.takes)(sample)
+            && (self.forces_sample || !(self.takes)(declared));
         let weights =
             fragment.barycentric(if qualifiers.sample || moved { sample } else { declared });
         let convert = |from, to, cell| {
