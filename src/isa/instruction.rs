@@ -229,14 +229,14 @@ impl Dpp {
     pub fn permutation(&self) -> Option<Permutation> {
         let amount = self.control as u8 & 15;
         Some(match self.control {
-            ..0x100 => Permutation::Quad(self.control as u8),
-            0x101..0x110 => Permutation::ShiftLeft(amount),
-            0x111..0x120 => Permutation::ShiftRight(amount),
-            0x121..0x130 => Permutation::RotateRight(amount),
+            ..=0xff => Permutation::Quad(self.control as u8),
+            0x101..=0x10f => Permutation::ShiftLeft(amount),
+            0x111..=0x11f => Permutation::ShiftRight(amount),
+            0x121..=0x12f => Permutation::RotateRight(amount),
             0x140 => Permutation::Mirror,
             0x141 => Permutation::HalfMirror,
-            0x150..0x160 => Permutation::Share(amount),
-            0x160..0x170 => Permutation::Xor(amount),
+            0x150..=0x15f => Permutation::Share(amount),
+            0x160..=0x16f => Permutation::Xor(amount),
             _ => return None,
         })
     }

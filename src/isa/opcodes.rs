@@ -192,11 +192,6 @@ impl Op {
         NAMES[self as usize]
     }
 
-    /// A linear search: for tests and tools.
-    pub fn from_name(name: &str) -> Option<Op> {
-        Op::ALL.iter().copied().find(|op| op.name() == name)
-    }
-
     pub const fn format(self) -> Format {
         self.shape().format
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{binary, copies, executables, statistic};
+use super::{backend, binary, copies, executables, statistic};
 use crate::corpus::testing;
 use crate::isa::abi::Binary;
 use crate::isa::statistics::{self, Block, Counts};
@@ -10,7 +10,6 @@ use crate::isa::tests::llvm;
 use crate::isa::{self, Instruction, Op, Operand};
 use crate::pipeline::Pipeline;
 use crate::protocol::{Executable, Want};
-use crate::worker::Builtin;
 
 /// How many executables one run of `llvm-mc` assembles.
 const BATCH: usize = 100;
@@ -90,8 +89,8 @@ fn assert_recount_agrees(name: &str, executable: &Executable, binary: &Binary) {
     }
 }
 
-fn check(pipelines: &[(String, Pipeline)], settings: &[(String, String)]) {
-    let mut backend = Builtin::new(settings).unwrap();
+fn check(pipelines: &[(String, Pipeline)], settings: &[(&str, &str)]) {
+    let mut backend = backend(settings);
     let want = Want { binary: true, assembly: true, passes: false };
     for pipelines in pipelines.chunks(BATCH) {
         let mut batch = Vec::new();
@@ -122,6 +121,5 @@ fn the_fossils_assemble_to_their_bytes_and_have_their_statistics() {
 #[test]
 fn so_do_random_shaders_that_spill_in_wave32() {
     let settings = [("wave", "32"), ("ra.max-vgprs", "32"), ("ra.max-sgprs", "48")];
-    let settings = settings.map(|(key, value)| (key.to_owned(), value.to_owned()));
     check(&testing::load_all(&["random:0..30".into()]), &settings);
 }

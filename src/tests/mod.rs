@@ -5,12 +5,30 @@ mod code;
 mod copies;
 mod direction;
 mod mutants;
+mod verdicts;
 mod yardstick;
 
 use crate::isa::abi::Binary;
 use crate::pipeline::Pipeline;
 use crate::protocol::{Executable, Reply, Value, Want};
-use crate::worker::Compiler;
+use crate::verify::{self, Report};
+use crate::worker::{Builtin, Compiler};
+
+fn backend(settings: &[(&str, &str)]) -> Builtin {
+    let settings = settings.iter().map(|&(key, value)| (key.to_owned(), value.to_owned()));
+    Builtin::new(&settings.collect::<Vec<_>>()).unwrap()
+}
+
+/// The executables of a pipeline, each with its name.
+fn binaries(backend: &mut Builtin, name: &str, pipeline: &Pipeline) -> Vec<(String, Binary)> {
+    let compiled = executables(backend, name, pipeline, Want { binary: true, ..Want::default() });
+    compiled.iter().map(|executable| (executable.name.clone(), binary(executable))).collect()
+}
+
+fn reports(pipeline: &Pipeline, binaries: &[(String, Binary)], seed: u64) -> Vec<Report> {
+    let named: Vec<_> = binaries.iter().map(|(name, binary)| (name.as_str(), binary)).collect();
+    verify::check(pipeline, &named, seed)
+}
 
 fn executables(
     compiler: &mut impl Compiler,

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{binary, executables};
+use super::{backend, binaries, reports};
 use crate::corpus::testing;
 use crate::isa::abi::Binary;
 use crate::isa::{self, Class, Fields, Format, Instruction, Op, Operand, OutputModifier, Reg};
 use crate::pipeline::Pipeline;
-use crate::protocol::Want;
+use crate::verify::Verdict;
 use crate::verify::random::Random;
-use crate::verify::{self, Verdict};
-use crate::worker::Builtin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -79,6 +77,30 @@ fn damage(
     Some(instruction)
 }
 
+/// Whether a change is sure to leave every result as it was, for finite inputs.
+fn is_equivalent(old: &Instruction, new: &Instruction) -> bool {
+    let constant = |index: usize| old.operands[index].constant_bits(*old.op.operands().get(index)?);
+    let twin = |op: Op| op.name().replace("_legacy", "").replace("_iflag", "");
+    match (old.fields, new.fields) {
+        // It only jumps over code in which no lane is active.
+        _ if old.op == Op::s_cbranch_execz && new.op == Op::s_nop => true,
+        _ if old.op != new.op => {
+            let moves = |op: Op| op.name().contains("rev_") && op.name().ends_with("64");
+            twin(old.op) == twin(new.op) || moves(old.op) && moves(new.op) && constant(0) == Some(0)
+        }
+        (Fields::Vop3(before), Fields::Vop3(after)) => (0..3).any(|index| {
+            let changed = |before: u8, after: u8| (before ^ after) >> index & 1 != 0;
+            let sign =
+                if old.op.operands().get(index).is_some_and(|ty| ty.is_16_bit()) { 15 } else { 31 };
+            changed(before.abs, after.abs) && constant(index).is_some_and(|bits| bits >> sign == 0)
+                || changed(before.neg, after.neg)
+                    && constant(index) == Some(0)
+                    && old.op != Op::v_cndmask_b32
+        }),
+        _ => false,
+    }
+}
+
 /// The mutant, and what was done. Nothing moves, so branches and constant data stay right.
 fn mutate(kind: Kind, binary: &Binary, random: &mut Random) -> Option<(Binary, String)> {
     let code =
@@ -87,7 +109,7 @@ fn mutate(kind: Kind, binary: &Binary, random: &mut Random) -> Option<(Binary, S
         let index = random.below(code.len() as u32) as usize;
         let (old, new) = (code[index], damage(kind, code[index], binary, random)?);
         let mut words = Vec::new();
-        isa::encode(&new, &mut words).ok()?;
+        isa::encode(&new, &mut words).ok().filter(|_| !is_equivalent(&old, &new))?;
         if new.op == Op::s_nop {
             words = words.repeat(isa::size(&old));
         }
@@ -105,34 +127,27 @@ fn mutate(kind: Kind, binary: &Binary, random: &mut Random) -> Option<(Binary, S
 /// Tries one mutant of each kind on pipelines that verify, until there have been `count`. Prints the
 /// survivors, and returns the share that was caught.
 fn hunt(pipelines: &[(String, Pipeline)], count: u32, seed: u64) -> f64 {
-    let (mut backend, mut random) = (Builtin::new(&[]).unwrap(), Random::new(seed));
+    let (mut backend, mut random) = (backend(&[]), Random::new(seed));
     let mut tally: BTreeMap<Kind, (u32, u32)> = BTreeMap::new();
     let (mut caught, mut tried) = (0, 0);
     for _ in 0..count {
         let (name, pipeline) = &pipelines[random.below(pipelines.len() as u32) as usize];
-        let compiled =
-            executables(&mut backend, name, pipeline, Want { binary: true, ..Want::default() });
-        let good: Vec<Binary> = compiled.iter().map(binary).collect();
-        let verdicts = |binaries: &[Binary]| {
-            let named: Vec<_> =
-                compiled.iter().map(|one| one.name.as_str()).zip(binaries).collect();
-            verify::check(pipeline, &named, seed).into_iter().map(|report| report.verdict)
+        let good = binaries(&mut backend, name, pipeline);
+        let verdicts = |binaries: &[(String, Binary)]| {
+            reports(pipeline, binaries, seed).into_iter().map(|report| report.verdict)
         };
         if verdicts(&good).any(|verdict| verdict != Verdict::Verified) {
             continue;
         }
         for kind in KINDS {
             let index = random.below(good.len() as u32) as usize;
-            let Some((mutant, what)) = mutate(kind, &good[index], &mut random) else { continue };
+            let Some((mutant, what)) = mutate(kind, &good[index].1, &mut random) else { continue };
             let mut binaries = good.clone();
-            binaries[index] = mutant;
+            binaries[index].1 = mutant;
             let verdicts: Vec<_> = verdicts(&binaries).collect();
             let is_caught = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Wrong(_)));
             if !is_caught {
-                println!(
-                    "{kind:?} in {name}:{}, {what}: {:?}",
-                    compiled[index].name, verdicts[index]
-                );
+                println!("{kind:?} in {name}:{}, {what}: {:?}", good[index].0, verdicts[index]);
             }
             let of_kind = tally.entry(kind).or_default();
             *of_kind = (of_kind.0 + u32::from(is_caught), of_kind.1 + 1);

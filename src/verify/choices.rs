@@ -12,10 +12,14 @@ pub enum Temper {
     /// Positive floats below 1, on which most formulas are defined.
     Mild,
     Signed,
+    /// Of either sign, and up to 4.
+    Large,
     /// Multiples of an eighth, on which much arithmetic is exact.
     Round,
     /// Zeros, large and tiny values, and those that the shader compares with.
     Bold,
+    /// As `Mild`, but loops end as soon as they can.
+    Brief,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +49,16 @@ impl Choices {
         {
             let temper = random.pick(&[Temper::Bold, Temper::Bold, Temper::Signed]);
             *gene = Gene { seed: random.bits() as u32, temper };
+        }
+    }
+
+    /// Draws the images anew, and a few of the other values in the same temper.
+    pub fn shake(&mut self, random: &mut Random) {
+        (self.seed, self.crowded) = (random.bits(), false);
+        for gene in &mut self.genes {
+            if random.one_in(8) {
+                gene.seed = random.bits() as u32;
+            }
         }
     }
 
@@ -98,13 +112,15 @@ impl Draw<'_> {
     fn float(&mut self) -> f64 {
         let hint = self.hint;
         let size = self.own.between(0.1, 1.0);
-        let may_be_negative = self.temper != Temper::Mild && !hint.has(POSITIVE);
+        let may_be_negative =
+            !matches!(self.temper, Temper::Mild | Temper::Brief) && !hint.has(POSITIVE);
         let sign = if may_be_negative && self.own.one_in(2) { -1.0 } else { 1.0 };
         if self.temper != Temper::Bold {
             return match self.temper {
                 _ if hint.has(EXTENT) => (64.0 + size * 128.0).round(),
                 _ if hint.has(SCALE) && !hint.has(ENDS_LOOP) => 1.0 / (64.0 + size * 128.0).round(),
                 Temper::Round => sign * (size * 8.0).round() / 8.0,
+                Temper::Large if !hint.has(ENDS_LOOP | INDEXES) => sign * size * 4.0,
                 _ => sign * size,
             };
         }
@@ -130,6 +146,10 @@ impl Draw<'_> {
         let aimed = self.target().map(|target| target.round() as i64);
         let mut range = |low: u32, high: u32| i64::from(low + self.own.below(high - low));
         let value = match (mode, aimed) {
+            _ if self.temper == Temper::Brief && hint.has(ENDS_LOOP) => {
+                let least = u32::from(hint.has(POSITIVE));
+                aimed.filter(|&target| target < 64 && range(0, 2) == 0).unwrap_or(least.into())
+            }
             _ if hint.has(EXTENT) && !hint.has(ENDS_LOOP) && !(is_bold && mode < 4) => {
                 range(256, 1024)
             }

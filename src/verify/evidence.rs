@@ -147,6 +147,8 @@ pub struct Evidence {
     pub conclusion: Option<Verdict>,
     /// In this trial a lane's path was undefined, so its garbage may have reached the others.
     pub excuses_garbage: bool,
+    /// How many values were far off, where a decision may have tipped.
+    pub suspicions: u32,
 }
 
 impl Evidence {
@@ -222,7 +224,10 @@ impl Evidence {
                 };
                 return self.wrong(name, lane.map(|lane| lane as u32), wanted, got);
             }
-            _ => &mut record.trial.explained,
+            _ => {
+                self.suspicions += u32::from(likeness == Likeness::Different);
+                &mut record.trial.explained
+            }
         };
         *count += 1;
         if record.name.is_empty() && record.trial.explained + record.trial.undefined > 0 {

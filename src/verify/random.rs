@@ -6,6 +6,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A well-spread function of both arguments.
+#[inline]
 pub fn mix(seed: u64, value: u64) -> u64 {
     let fold = |x: u64| {
         let product = u128::from(x) * u128::from(GOLDEN_RATIO);
@@ -25,16 +26,19 @@ impl Random {
         Self { seed, drawn: 0 }
     }
 
+    #[inline]
     pub fn bits(&mut self) -> u64 {
         self.drawn += 1;
         mix(self.seed, self.drawn)
     }
 
     /// In `0..limit`, or 0 if that is empty.
+    #[inline]
     pub fn below(&mut self, limit: u32) -> u32 {
         (((self.bits() >> 32) * u64::from(limit)) >> 32) as u32
     }
 
+    #[inline]
     pub fn one_in(&mut self, count: u32) -> bool {
         self.below(count) == 0
     }
@@ -60,11 +64,13 @@ impl Hasher for AddressHasher {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
     }
 
+    #[inline]
     fn write_u64(&mut self, value: u64) {
         let product = u128::from(self.0 ^ value) * u128::from(GOLDEN_RATIO);
         self.0 = (product >> 64) as u64 ^ product as u64;
     }
 
+    #[inline]
     fn finish(&self) -> u64 {
         self.0
     }

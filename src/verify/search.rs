@@ -9,11 +9,14 @@ use super::shaders::Shaders;
 use super::verdict::Coverage;
 
 const OPENING: [Temper; 2] = [Temper::Mild, Temper::Signed];
+const FRESH: [Temper; 5] =
+    [Temper::Large, Temper::Bold, Temper::Signed, Temper::Round, Temper::Mild];
 
 pub struct Search<'a> {
     shaders: &'a Shaders<'a>,
     random: Random,
     proposed: usize,
+    fresh: usize,
     /// The inputs that were compared, and the blocks that each ran.
     kept: Vec<(Choices, Visited)>,
     covered: Visited,
@@ -36,6 +39,7 @@ impl<'a> Search<'a> {
             shaders,
             random: Random::new(seed),
             proposed: 0,
+            fresh: 0,
             kept: Vec::new(),
             covered,
             covered_sources,
@@ -68,6 +72,18 @@ impl<'a> Search<'a> {
         self.covered_sources.iter().flatten().all(|&covered| covered)
     }
 
+    /// Inputs like these, on which other decisions are close.
+    pub fn propose_near(&mut self, suspect: &Choices) -> Choices {
+        let mut choices = suspect.clone();
+        choices.shake(&mut self.random);
+        choices
+    }
+
+    /// For when the last inputs ran too long.
+    pub fn propose_brief(&mut self) -> Choices {
+        Choices::new(&mut self.random, Temper::Brief)
+    }
+
     /// `afresh` asks for inputs that have nothing to do with the earlier ones.
     pub fn propose(&mut self, afresh: bool) -> Choices {
         self.proposed += 1;
@@ -79,8 +95,8 @@ impl<'a> Search<'a> {
             return choices;
         }
         if afresh || frontier.is_empty() {
-            let temper =
-                [Temper::Signed, Temper::Mild, Temper::Bold, Temper::Round][self.proposed % 4];
+            self.fresh += 1;
+            let temper = FRESH[(self.fresh - 1) % FRESH.len()];
             let mut choices = Choices::new(random, temper);
             if temper == Temper::Bold {
                 choices = Choices::new(random, Temper::Mild);

@@ -45,6 +45,8 @@ pub struct Image {
     pub layers: u32,
     pub levels: u32,
     pub samples: u32,
+    /// Whether its filtered values leave [0, 1], as those of a float format may.
+    is_wide: bool,
     seed: u64,
 }
 
@@ -156,6 +158,7 @@ impl Image {
             layers: if declared.arrayed { draw(3, 4, 9) } else { 1 },
             levels: if has_levels { draw(4, 4, 2) } else { 1 },
             samples: if declared.multisampled { 8 } else { 1 },
+            is_wide: !declared.integer && draw(5, 0, 4) == 0,
             seed,
         }
     }
@@ -201,13 +204,20 @@ impl Image {
 
     /// The four channels as a shader receives them.
     pub fn sample(&self, lookup: &Lookup) -> [u32; 4] {
-        self.waves(lookup).map(|wave| self.finish(lookup.filter, wave))
+        self.waves(lookup).map(|wave| self.finish(lookup, wave))
+    }
+
+    /// The width of the range of filtered values, which is [0, 1] or [-1, 3].
+    pub fn span(&self, lookup: &Lookup) -> f64 {
+        let is_color = lookup.reference.is_none() && lookup.filter != Filter::QueryLod;
+        if self.is_wide && is_color { 4.0 } else { 1.0 }
     }
 
     /// One of [`Self::waves`] as a channel's bits.
-    pub fn finish(&self, filter: Filter, wave: f64) -> u32 {
+    pub fn finish(&self, lookup: &Lookup, wave: f64) -> u32 {
         let value = wave.clamp(0.0, 1.0);
-        match self.declared.integer && filter != Filter::QueryLod {
+        let value = value * self.span(lookup) - (self.span(lookup) - 1.0) / 3.0;
+        match self.declared.integer && lookup.filter != Filter::QueryLod {
             true => (value * INTEGER_STEPS).min(INTEGER_STEPS - 1.0) as u32,
             false => (value as f32).to_bits(),
         }

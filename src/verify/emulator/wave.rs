@@ -2,7 +2,7 @@
 
 use super::exports::Progress;
 use super::pending::Pending;
-use super::word::{Wide, Word, Words, low_bits};
+use super::word::{Wide, Word, Words};
 use super::{Result, strayed};
 use crate::isa::abi::{Abi, FloatMode};
 use crate::isa::{Operand, Reg, Type};
@@ -19,11 +19,13 @@ pub struct Vgpr {
 }
 
 impl Vgpr {
+    #[inline]
     pub fn get(&self, lane: usize) -> Word {
         let garbage = if self.tainted >> lane & 1 != 0 { self.garbage[lane] } else { 0 };
         Word { bits: self.bits[lane], garbage }
     }
 
+    #[inline]
     pub fn set(&mut self, lane: usize, word: Word) {
         self.bits[lane] = word.bits;
         self.garbage[lane] = word.garbage;
@@ -83,19 +85,17 @@ impl Wave {
         }
     }
 
-    pub fn all_lanes(&self) -> u64 {
-        low_bits(self.size)
-    }
-
     /// `vcc` or `exec`, in this wave's width.
     pub fn mask_operand(&self, reg: Reg) -> Operand {
         Operand::Reg(reg, Type::Mask.dwords(self.size))
     }
 
+    #[inline]
     pub fn exec(&self) -> u64 {
         self.exec_mask().bits
     }
 
+    #[inline]
     pub fn exec_mask(&self) -> Wide {
         let exec = usize::from(Reg::EXEC.0);
         Wide::join(
@@ -128,6 +128,7 @@ impl Wave {
         }
     }
 
+    #[inline]
     pub fn set_sgpr(&mut self, reg: Reg, word: Word) {
         self.sgprs[usize::from(reg.0)] = word;
     }
@@ -156,10 +157,12 @@ impl Wave {
     }
 
     /// Register `index` of a VGPR operand.
+    #[inline]
     pub fn vgpr(&self, operand: Operand, index: usize) -> &Vgpr {
         &self.vgprs[operand.registers().start - 256 + index]
     }
 
+    #[inline]
     pub fn vgpr_mut(&mut self, operand: Operand, index: usize) -> &mut Vgpr {
         &mut self.vgprs[operand.registers().start - 256 + index]
     }

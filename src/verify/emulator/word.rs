@@ -12,6 +12,7 @@ pub struct Word {
 impl Word {
     pub const GARBAGE: Word = Word { bits: 0xdead_beef, garbage: u32::MAX };
 
+    #[inline]
     pub const fn new(bits: u32) -> Word {
         Word { bits, garbage: 0 }
     }
@@ -21,11 +22,13 @@ impl Word {
         Word::GARBAGE.merge(Word::new(bits), mask)
     }
 
+    #[inline]
     pub fn value(self) -> Option<u32> {
         (self.garbage == 0).then_some(self.bits)
     }
 
     /// `other` where `mask` is set.
+    #[inline]
     pub const fn merge(self, other: Word, mask: u32) -> Word {
         Word {
             bits: self.bits & !mask | other.bits & mask,
@@ -79,10 +82,12 @@ pub struct Wide {
 impl Wide {
     pub const GARBAGE: Wide = Wide::join(Word::GARBAGE, Word::GARBAGE);
 
+    #[inline]
     pub const fn new(bits: u64) -> Wide {
         Wide { bits, garbage: 0 }
     }
 
+    #[inline]
     pub const fn join(low: Word, high: Word) -> Wide {
         Wide {
             bits: low.bits as u64 | (high.bits as u64) << 32,
@@ -90,10 +95,12 @@ impl Wide {
         }
     }
 
+    #[inline]
     pub fn value(self) -> Option<u64> {
         (self.garbage == 0).then_some(self.bits)
     }
 
+    #[inline]
     pub fn word(self, index: usize) -> Word {
         Word {
             bits: (self.bits >> (32 * index)) as u32,
@@ -114,6 +121,7 @@ impl From<Word> for Wide {
 }
 
 /// The numbers of the set bits, in ascending order.
+#[inline]
 pub fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then_some(mask.trailing_zeros() as usize);
@@ -123,6 +131,7 @@ pub fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 /// A mask of the `count` lowest bits, of all 64 for more.
+#[inline]
 pub fn low_bits(count: u32) -> u64 {
     u64::MAX.checked_shr(64u32.saturating_sub(count)).unwrap_or(0)
 }

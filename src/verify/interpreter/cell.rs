@@ -55,13 +55,13 @@ impl Cell {
     }
 
     /// The cell, trusted no more than something else that it depends on.
-    #[inline]
+    #[inline(always)]
     pub fn doubted(self, trust: Trust) -> Self {
         self.with(self.trust.max(trust.min(Trust::Undefined)))
     }
 
     /// How far the very bits can be relied on: a computed zero may have either sign.
-    #[inline]
+    #[inline(always)]
     pub fn bit_trust(self) -> Trust {
         let trust = self.trust.min(Trust::Undefined);
         let zero = match self.kind {
@@ -96,23 +96,43 @@ pub fn signed(bits: u64, width: u8) -> i64 {
     (bits << (64 - width)) as i64 >> (64 - width)
 }
 
-#[inline]
+#[inline(always)]
 pub fn to_real(bits: u64, width: u8) -> f64 {
     match width {
         32 => f32::from_bits(bits as u32).into(),
-        16 => f16::from_bits(bits as u16).to_f64(),
+        16 => half_to_real(bits),
         _ => f64::from_bits(bits),
     }
 }
 
 /// Rounds to nearest even.
-#[inline]
+#[inline(always)]
 pub fn from_real(value: f64, width: u8) -> u64 {
     match width {
         32 => (value as f32).to_bits().into(),
-        16 => f16::from_f64_const(value).to_bits().into(),
+        16 => half_from_real(value),
         _ => value.to_bits(),
     }
+}
+
+#[inline(never)]
+fn half_to_real(bits: u64) -> f64 {
+    f16::from_bits(bits as u16).to_f64()
+}
+
+#[inline(never)]
+fn half_from_real(value: f64) -> u64 {
+    f16::from_f64_const(value).to_bits().into()
+}
+
+/// `array::map`, which is not reliably inlined into a loop over the lanes.
+#[inline(always)]
+pub fn each<T: Copy, U: Copy, const N: usize>(items: [T; N], function: impl Fn(T) -> U) -> [U; N] {
+    let mut results = [function(items[0]); N];
+    for index in 1..N {
+        results[index] = function(items[index]);
+    }
+    results
 }
 
 /// The rows of the register file that one scalar operation reads and writes.
@@ -124,11 +144,12 @@ pub struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn map<const N: usize>(self, operation: impl Fn([Cell; N]) -> Cell) {
+        let rows: [usize; N] = *self.operands.first_chunk().expect("at most four operands");
         for &lane in self.lanes {
             let lane = usize::from(lane);
-            let operands = std::array::from_fn(|index| self.cells[self.operands[index] + lane]);
+            let operands = each(rows, |row| self.cells[row + lane]);
             self.cells[self.result + lane] = operation(operands);
         }
     }

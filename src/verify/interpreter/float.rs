@@ -5,7 +5,7 @@
 
 use std::f64::consts::{LN_2, PI};
 
-use super::cell::{Cell, Kind, Rows, Trust, from_real, mask, signed, to_real};
+use super::cell::{Cell, Kind, Rows, Trust, each, from_real, mask, signed, to_real};
 
 /// A float type, and the rules that the module sets for an operation on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -119,7 +119,7 @@ pub struct Precision {
 }
 
 impl Precision {
-    #[inline]
+    #[inline(always)]
     pub fn of(width: u8) -> Self {
         let (unit, smallest_normal, largest, angle, short) = match width {
             32 => {
@@ -131,9 +131,13 @@ impl Precision {
         Self { unit, smallest_normal, largest, angle, long_bits: mask(52 - short) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn all_short<const N: usize>(self, values: [f64; N]) -> bool {
-        values.iter().fold(0, |bits, value| bits | value.to_bits()) & self.long_bits == 0
+        let mut bits = 0;
+        for value in &values {
+            bits |= value.to_bits();
+        }
+        bits & self.long_bits == 0
     }
 }
 
@@ -143,11 +147,12 @@ fn is_power_of_two(real: Real) -> bool {
 }
 
 impl Float {
+    #[inline]
     pub fn plain(width: u8) -> Self {
         Self { width, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(self, cell: Cell, limits: Precision) -> Real {
         let (value, error) = (to_real(cell.bits, self.width), cell.error.into());
         if value.abs() < limits.smallest_normal && value != 0.0 && !self.keeps_denormals {
@@ -156,7 +161,16 @@ impl Float {
         Real { value, error }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn read_all<const N: usize>(self, cells: [Cell; N], limits: Precision) -> [Real; N] {
+        each(
+            cells,
+            #[inline(always)]
+            |cell| self.read(cell, limits),
+        )
+    }
+
+    #[inline(always)]
     fn write(self, estimate: Estimate, trust: Trust, limits: Precision) -> Cell {
         let Estimate { value, error, .. } = estimate;
         let trust = trust.max(estimate.trust);
@@ -206,28 +220,34 @@ impl Float {
         Cell { bits, error, trust, kind }
     }
 
-    #[inline]
+    #[inline(always)]
     fn lift<const N: usize>(self, rows: Rows, operation: impl Fn([Real; N]) -> Estimate) {
         let limits = Precision::of(self.width);
-        rows.map(|cells: [Cell; N]| {
-            let estimate = operation(cells.map(|cell| self.read(cell, limits)));
-            self.write(estimate, worst(&cells), limits)
-        });
+        rows.map(
+            #[inline(always)]
+            |cells: [Cell; N]| {
+                let estimate = operation(self.read_all(cells, limits));
+                self.write(estimate, worst(&cells), limits)
+            },
+        );
     }
 
     /// For an operation that gives an integer or a boolean, and whether that is certain.
-    #[inline]
+    #[inline(always)]
     fn decide<const N: usize>(
         self,
         rows: Rows,
         operation: impl Fn([Real; N]) -> Option<(u64, bool)>,
     ) {
         let limits = Precision::of(self.width);
-        rows.map(|cells: [Cell; N]| match operation(cells.map(|cell| self.read(cell, limits))) {
-            Some((bits, true)) => Cell::exact(bits).doubted(worst(&cells)),
-            Some((bits, false)) => Cell::exact(bits).doubted(worst(&cells).max(Trust::Unsure)),
-            None => Cell::UNDEFINED,
-        });
+        rows.map(
+            #[inline(always)]
+            |cells: [Cell; N]| match operation(self.read_all(cells, limits)) {
+                Some((bits, true)) => Cell::exact(bits).doubted(worst(&cells)),
+                Some((bits, false)) => Cell::exact(bits).doubted(worst(&cells).max(Trust::Unsure)),
+                None => Cell::UNDEFINED,
+            },
+        );
     }
 
     /// For a function that is constant between its steps.
@@ -241,28 +261,39 @@ impl Float {
     }
 
     /// `sign` is 1 for the maximum and -1 for the minimum.
-    #[inline]
+    #[inline(always)]
     fn extreme(self, rows: Rows, sign: f64, ignores_nan: bool) {
         let limits = Precision::of(self.width);
-        rows.map(|cells: [Cell; 2]| {
-            let [a, b] = cells.map(|cell| self.read(cell, limits));
-            let lead = if a.value == b.value { 0.0 } else { sign * (a.value - b.value) };
-            if lead.is_nan() && !(ignores_nan && self.keeps_specials) {
-                return Cell::UNDEFINED;
-            }
-            let (winner, won, lost) =
-                if lead >= 0.0 || b.value.is_nan() { (cells[0], a, b) } else { (cells[1], b, a) };
-            let error = won.error.max(lost.error - lead.abs()) as f32;
-            let is_clear = lead.abs() > won.error + lost.error && won.value != 0.0 && error == 0.0;
-            let kind = if is_clear { winner.kind } else { Kind::of_float(self.width) };
-            Cell { bits: winner.bits, error, trust: worst(&cells), kind }
-        });
+        rows.map(
+            #[inline(always)]
+            |cells: [Cell; 2]| {
+                let [a, b] = self.read_all(cells, limits);
+                let lead = if a.value == b.value { 0.0 } else { sign * (a.value - b.value) };
+                if lead.is_nan() && !(ignores_nan && self.keeps_specials) {
+                    return Cell::UNDEFINED;
+                }
+                let (winner, won, lost) = if lead >= 0.0 || b.value.is_nan() {
+                    (cells[0], a, b)
+                } else {
+                    (cells[1], b, a)
+                };
+                let error = won.error.max(lost.error - lead.abs()) as f32;
+                let is_clear =
+                    lead.abs() > won.error + lost.error && won.value != 0.0 && error == 0.0;
+                let kind = if is_clear { winner.kind } else { Kind::of_float(self.width) };
+                Cell { bits: winner.bits, error, trust: worst(&cells), kind }
+            },
+        );
     }
 }
 
-#[inline]
+#[inline(always)]
 fn worst(cells: &[Cell]) -> Trust {
-    cells.iter().fold(Trust::Sure, |trust, cell| trust.max(cell.trust)).min(Trust::Undefined)
+    let mut trust = Trust::Sure;
+    for cell in cells {
+        trust = trust.max(cell.trust);
+    }
+    trust.min(Trust::Undefined)
 }
 
 fn exp2(x: Real, unit: f64) -> Estimate {
@@ -302,6 +333,13 @@ fn arc_error(x: Real, limits: Precision) -> f64 {
 impl FloatOp {
     /// `float` is the result's type, or the operands' where the result is not a float.
     pub fn apply(self, float: Float, rows: Rows) {
+        // Most of the verifier's time goes here, so the usual type gets loops of its own.
+        let usual = Float::plain(32);
+        if float == usual { self.apply_as(usual, rows) } else { self.apply_as(float, rows) }
+    }
+
+    #[inline(always)]
+    fn apply_as(self, float: Float, rows: Rows) {
         let limits = Precision::of(float.width);
         let unit = limits.unit;
         // An `f64` holds enough of a narrower sum to round it to nearest, but not toward zero.

@@ -1,6 +1,6 @@
 //! Integer, boolean and bit operations on scalars.
 
-use super::cell::{Cell, Kind, Rows, Trust, mask, signed};
+use super::cell::{Cell, Kind, Rows, Trust, each, mask, signed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IntOp {
@@ -69,8 +69,11 @@ pub enum IntOp {
 fn lift<const N: usize>(rows: Rows, width: u8, operation: impl Fn([u64; N]) -> Option<u64>) {
     let mask = mask(width);
     rows.map(|cells: [Cell; N]| {
-        let trust = cells.iter().fold(Trust::Sure, |trust, cell| trust.max(cell.bit_trust()));
-        match operation(cells.map(|cell| cell.bits)) {
+        let mut trust = Trust::Sure;
+        for cell in &cells {
+            trust = trust.max(cell.bit_trust());
+        }
+        match operation(each(cells, |cell| cell.bits)) {
             Some(bits) => Cell { trust, ..Cell::exact(bits & mask) },
             None => Cell::UNDEFINED,
         }
@@ -167,7 +170,9 @@ impl IntOp {
                 if condition.trust == Trust::Sure || yes == no {
                     return chosen;
                 }
-                chosen.doubted(condition.trust)
+                let either = either(chosen, if condition.bits != 0 { no } else { yes });
+                let either = either.filter(|_| condition.trust == Trust::Unsure);
+                either.unwrap_or(chosen.doubted(condition.trust))
             }),
             Self::Require => rows.map(|[value, condition]| {
                 value.doubted(if condition.bits == 0 { Trust::Undefined } else { condition.trust })
@@ -179,6 +184,18 @@ impl IntOp {
             }),
         }
     }
+}
+
+/// `chosen`, with an error that reaches as far as `other`, if they are floats that lie close.
+fn either(chosen: Cell, other: Cell) -> Option<Cell> {
+    let [a, b] = [chosen, other].map(|cell| f32::from_bits(cell.bits as u32));
+    let error = chosen.error.max(other.error + (a - b).abs() * (1.0 + f32::EPSILON));
+    let are_floats = matches!(
+        (chosen.kind, other.kind),
+        (Kind::F32, Kind::F32 | Kind::Bits) | (Kind::Bits, Kind::F32)
+    );
+    (are_floats && (a - b).abs() <= 1.0 / 256.0)
+        .then(|| Cell { error, kind: Kind::F32, ..chosen }.doubted(other.trust))
 }
 
 /// Two packed halves keep their error, since packing is how they are stored.

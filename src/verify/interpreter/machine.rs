@@ -16,6 +16,7 @@ const STEP_OVERHEAD: u64 = 4;
 /// The most cells in the register files of one group.
 const MAX_CELLS: usize = 1 << 24;
 
+#[inline]
 pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
@@ -34,6 +35,8 @@ struct Detour {
 pub struct Subgroup {
     /// Slot by slot, `width` cells to each.
     cells: Vec<Cell>,
+    /// For each slot, some lanes that hold the same cell. What they all compute is computed once.
+    alike: Vec<u64>,
     pub width: usize,
     pub first_actor: Actor,
     pub active: u64,
@@ -59,6 +62,23 @@ impl Subgroup {
     #[inline]
     pub fn set(&mut self, slot: Slot, lane: usize, cell: Cell) {
         self.cells[slot as usize * self.width + lane] = cell;
+        self.alike[slot as usize] &= !(1 << lane);
+    }
+
+    /// Whether each of these slots is known to be the same in all the active lanes.
+    #[inline]
+    pub fn are_alike(&self, slots: &[Slot]) -> bool {
+        slots.iter().all(|&slot| self.active & !self.alike[slot as usize] == 0)
+    }
+
+    /// Gives all the active lanes what the first of them holds.
+    pub fn broadcast(&mut self, slot: Slot) {
+        let row = &mut self.cells[slot as usize * self.width..][..self.width];
+        let cell = row[self.active.trailing_zeros() as usize];
+        for &lane in self.lanes.as_slice() {
+            row[usize::from(lane)] = cell;
+        }
+        self.alike[slot as usize] = self.active;
     }
 
     fn doubt(&mut self, slot: Slot, lane: usize, trust: Trust) {
@@ -135,6 +155,7 @@ impl Machine<'_, '_> {
         let width = (self.group.lanes - first).min(self.group.subgroup_size) as usize;
         let mut subgroup = Subgroup {
             cells: vec![Cell::UNSET; self.program.slots as usize * width],
+            alike: vec![u64::MAX; self.program.slots as usize],
             width,
             first_actor,
             active: 0,
@@ -181,12 +202,14 @@ impl Machine<'_, '_> {
         invocations
     }
 
+    #[inline]
     pub fn spend(&mut self, work: u64) -> Result<(), Stop> {
         let left = self.environment.work_left.checked_sub(work);
         self.environment.work_left = left.unwrap_or(0);
         left.map(drop).ok_or(Stop::OutOfWork)
     }
 
+    #[inline]
     pub fn note_doubt(&mut self, trust: Trust) {
         let doubt = &mut self.environment.effects.doubt;
         *doubt = trust.min(Trust::Undefined).max(*doubt);
@@ -207,7 +230,7 @@ impl Machine<'_, '_> {
             for (position, step) in block.steps.iter().enumerate().skip(first) {
                 self.spend(per_step)?;
                 self.environment.effects.steps += 1;
-                if step.operation == (Operation::Barrier { workgroup: true }) {
+                if let Operation::Barrier { workgroup: true } = step.operation {
                     subgroup.paused = Some((index, position + 1));
                     return Ok(());
                 }
@@ -296,18 +319,37 @@ impl Machine<'_, '_> {
     }
 
     fn step(&mut self, subgroup: &mut Subgroup, step: &Step) -> Result<(), Stop> {
+        let is_lane_blind = match step.operation {
+            Operation::Load(access) => !self.environment.effects.memory.is_written(access.space),
+            Operation::Pure(_)
+            | Operation::Descriptor { .. }
+            | Operation::BufferAddress
+            | Operation::ImageSize => true,
+            _ => false,
+        };
+        if !(is_lane_blind && subgroup.are_alike(&step.operands)) {
+            return self.step_each_lane(subgroup, step);
+        }
+        let active = subgroup.active;
+        subgroup.active &= active.wrapping_neg();
+        let done = self.step_each_lane(subgroup, step);
+        subgroup.active = active;
+        step.results.iter().for_each(|&slot| subgroup.broadcast(slot));
+        done
+    }
+
+    fn step_each_lane(&mut self, subgroup: &mut Subgroup, step: &Step) -> Result<(), Stop> {
         match step.operation {
             Operation::Pure(pure) => {
                 let row = |slot: Slot| slot as usize * subgroup.width;
-                let operands =
-                    std::array::from_fn(|n| step.operands.get(n).map_or(0, |&slot| row(slot)));
-                let result = row(step.results[0]);
-                pure.apply(Rows {
-                    cells: &mut subgroup.cells,
-                    lanes: &subgroup.lanes,
-                    result,
-                    operands,
-                });
+                let mut operands = [0; 4];
+                for (operand, &slot) in operands.iter_mut().zip(step.operands.as_slice()) {
+                    *operand = row(slot);
+                }
+                let (slot, all) = (step.results[0], subgroup.lanes.as_slice());
+                let lanes = if subgroup.active.is_power_of_two() { &all[..1] } else { all };
+                subgroup.alike[slot as usize] &= !subgroup.active;
+                pure.apply(Rows { cells: &mut subgroup.cells, lanes, result: row(slot), operands });
             }
             Operation::LoadIndexed(element) => {
                 for lane in lanes_of(subgroup.active) {

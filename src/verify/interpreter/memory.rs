@@ -143,6 +143,7 @@ impl Memory {
         outside.fold(self.all_spoiled, |worst, &(_, trust)| worst.max(trust))
     }
 
+    #[inline]
     pub fn is_written(&self, space: Space) -> bool {
         is_shared(space) || self.written.iter().any(|written| written.may_alias(space))
     }

@@ -44,6 +44,7 @@ pub enum Pure {
 impl Pure {
     pub const COPY: Pure = Pure::Int(IntOp::Copy, 64);
 
+    #[inline]
     pub fn apply(self, rows: Rows) {
         match self {
             Self::Int(op, width) => op.apply(width, rows),
@@ -101,6 +102,7 @@ pub enum Space {
 }
 
 impl Space {
+    #[inline]
     pub fn may_alias(self, other: Space) -> bool {
         match (self, other) {
             (Self::Buffer(a), Self::Buffer(b)) => a.is_none() || b.is_none() || a == b,
@@ -285,6 +287,7 @@ pub enum Meaning {
 }
 
 impl Meaning {
+    #[inline]
     pub fn key(self) -> u64 {
         let (variant, high, low) = match self {
             Self::User { location, component } => (0, location, component),

@@ -122,22 +122,23 @@ impl Machine<'_, '_> {
                 if is_defined { trusts.max().unwrap_or_default() } else { Trust::Undefined };
             let error = Image::wave_error(&lookup, &errors);
             for (&result, wave) in step.results.iter().zip(image.waves(&lookup)) {
-                subgroup.set(result, lane, channel(image, filter, wave, error).doubted(trust));
+                subgroup.set(result, lane, channel(image, &lookup, wave, error).doubted(trust));
             }
         }
         Ok(())
     }
 }
 
-fn channel(image: &Image, filter: Filter, wave: f64, error: f64) -> Cell {
-    let [low, bits, high] = [-error, 0.0, error].map(|moved| image.finish(filter, wave + moved));
+fn channel(image: &Image, lookup: &Lookup, wave: f64, error: f64) -> Cell {
+    let [low, bits, high] = [-error, 0.0, error].map(|moved| image.finish(lookup, wave + moved));
     let cell = Cell::exact(bits.into());
     if error == 0.0 || wave.abs() > error && low == high && !(0.0..1.0).contains(&wave) {
         cell
-    } else if image.declared.integer && filter != Filter::QueryLod {
+    } else if image.declared.integer && lookup.filter != Filter::QueryLod {
         cell.doubted(if low == high { Trust::Sure } else { Trust::Unsure })
     } else {
-        Cell { error: error.min(1.0) as f32 + f32::EPSILON, kind: Kind::F32, ..cell }
+        let error = (error.min(1.0) as f32 + f32::EPSILON) * image.span(lookup) as f32;
+        Cell { error, kind: Kind::F32, ..cell }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::{arithmetic, graphics, images, lanes, memory};
+use super::{arithmetic, graphics, images, lanes, memory, sequences};
 use crate::isa::{self, Fields, Format, Instruction, Op, OutputModifier};
 
 /// The tests in which `llc` chooses the instructions.
@@ -37,13 +37,26 @@ const ASSEMBLED: &[fn()] = &[
     arithmetic::inline_assembly_gives_what_the_manual_says,
     lanes::a_swap_exchanges_the_active_lanes,
     memory::vertex_formats_are_read_as_their_names_say,
+    sequences::short_sequences_give_what_the_manual_says,
 ];
 
 /// The families that `llc` never chooses. They rest on the manual.
-const BY_THE_MANUAL: &str = "";
+const BY_THE_MANUAL: &str = "
+    atomic_fcmpswap ds_cmpst_f s_absdiff_i s_andn1_saveexec_b s_andn1_wrexec_b s_andn2_wrexec_b
+    s_bcnt0_i_b s_bitcmp1_b s_bitreplicate_b_b s_bitset0_b s_bitset1_b s_cbranch_vccnz
+    s_cbranch_vccz s_cmov_b s_cmovk_i s_cmp_eq_i s_cmp_lg_i s_cmpk_eq_u s_cmpk_ge_i s_cmpk_ge_u
+    s_cmpk_le_i s_cmpk_le_u s_cmpk_lg_u s_ff0_i_b s_flbit_i_i s_getpc_b s_lshl1_add_u
+    s_lshl2_add_u s_lshl3_add_u s_lshl4_add_u s_movreld_b s_movrels_b s_mulk_i s_nand_saveexec_b
+    s_nor_saveexec_b s_orn1_saveexec_b s_orn2_saveexec_b s_quadmask_b s_round_mode
+    s_setreg_imm32_b s_xnor_saveexec_b s_xor_saveexec_b tbuffer_store v_cmp_eq_i v_cmp_f_f
+    v_cmp_f_i v_cmp_f_u v_cmp_ne_i v_cmp_t_i v_cmp_t_u v_cmp_tru_f v_cvt_flr_i_f v_cvt_off_f_i
+    v_cvt_pk_u_f v_cvt_rpi_i_f v_lerp_u v_mad_i v_movrels_b v_movrelsd_b v_msad_u v_pk_fmac_f
+    v_pk_mad_i v_sad_hi_u v_subrev_co_u v_subrev_f v_swap_b";
 
-/// The families without a result to check.
-const WITHOUT_RESULT: &str = "";
+/// The families without a result to check, and those that make a shader `skipped`.
+const WITHOUT_RESULT: &str = "
+    buffer_gl1_inv s_code_end s_dcache_inv s_gl1_inv s_memrealtime s_memtime s_setprio s_sleep
+    s_waitcnt_depctr v_nop s_getreg_b store_format_d16";
 
 const FORMS: [(&str, fn(&Instruction) -> bool); 13] = {
     macro_rules! fields {

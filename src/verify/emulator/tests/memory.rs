@@ -302,13 +302,14 @@ pub fn a_typed_load_takes_an_index_and_an_offset() {
     let mut bench = bench_with_vertices(8);
     // The vertex buffers take the place of the set.
     bench.prologue = llvm::assemble("s_mov_b32 s4, s5", 64).unwrap();
-    let load = |ty, widen| {
+    let load = |ty, integer, widen| {
         format!(
             "%within = and i32 %i0, 12
              %pair = call <2 x {ty}> @llvm.amdgcn.struct.tbuffer.load(<4 x i32> %input_buffer,
                  i32 %lane, i32 %within, i32 8, i32 {FORMAT_16_16_UINT}, i32 0)
              %second = extractelement <2 x {ty}> %pair, i32 1
-             %r = {widen} {ty} %second to i32"
+             %bits = bitcast {ty} %second to {integer}
+             %r = {widen} {integer} %bits to i32"
         )
     };
     let expected = |lane| {
@@ -317,7 +318,7 @@ pub fn a_typed_load_takes_an_index_and_an_offset() {
     };
     bench.check_lanes(
         "",
-        &[(&load("i32", "bitcast"), &expected), (&load("i16", "zext"), &expected)],
+        &[(&load("i32", "i32", "bitcast"), &expected), (&load("half", "i16", "zext"), &expected)],
     );
 }
 

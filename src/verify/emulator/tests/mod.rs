@@ -7,6 +7,7 @@ mod graphics;
 mod images;
 mod lanes;
 mod memory;
+mod sequences;
 mod strictness;
 
 pub use bench::Bench;
