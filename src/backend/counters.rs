@@ -16,6 +16,8 @@ pub struct Counters {
     pub spilled_phis: u32,
     /// Constants that were loaded again instead of spilled.
     pub rebuilt_constants: u32,
+    /// Scalar loads that were repeated, so that their results need not be spilled.
+    pub repeated_loads: u32,
     /// Multiplies and clamps that were not made output modifiers, since nothing used them any more.
     pub dead_multiplies: u32,
 }
@@ -30,6 +32,7 @@ impl Counters {
             ("Moved Arrays", self.moved_arrays),
             ("Spilled Phis", self.spilled_phis),
             ("Rebuilt Constants", self.rebuilt_constants),
+            ("Repeated Loads", self.repeated_loads),
             ("Dead Multiplies", self.dead_multiplies),
         ]
         .into_iter()

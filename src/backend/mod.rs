@@ -14,6 +14,7 @@ mod lower;
 mod mir;
 mod optimize;
 mod options;
+mod refetch;
 mod schedule;
 mod select;
 mod spill;
@@ -93,6 +94,10 @@ fn generate(
     trace.mir(stage, "legalize", &program, true)?;
 
     let mut liveness = liveness::analyze(&mut program);
+    if options.refetch {
+        refetch::run(&mut program, &mut liveness, options, &mut counters);
+        trace.mir(stage, "refetch", &program, true)?;
+    }
     let before_scheduling = liveness.peak;
     let expected = options.validate.then(|| check::Expected::of(&program));
     if options.schedule {

@@ -121,6 +121,8 @@ options! {
         "Ask an image only for the channels that are used";
     "opt.combine" combine: bool = "on", SWITCH,
         "Combine machine instructions: fma, three-operand forms and output modifiers";
+    "opt.refetch" refetch: bool = "on", SWITCH,
+        "Load uniforms and descriptors again rather than spill them";
     "opt.schedule" schedule: bool = "on", SWITCH,
         "Reorder instructions to hide latency";
     "opt.peephole" peephole: bool = "on", SWITCH,

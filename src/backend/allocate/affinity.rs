@@ -8,13 +8,18 @@ use std::ops::Range;
 use super::file::Shape;
 use crate::backend::counters::Counters;
 use crate::backend::liveness::Liveness;
-use crate::backend::mir::{Bank, Class, Constraint, Instr, Opcode, Operand, Program, Pseudo, Temp};
+use crate::backend::mir::{
+    Bank, Class, Constraint, Def, Instr, Opcode, Operand, Program, Pseudo, Temp,
+};
 use crate::backend::options::PhiAffinity;
 use crate::isa::{Format, Reg};
 
 const NONE: u32 = u32::MAX;
 /// An image instruction's addresses follow its descriptor, sampler and data.
 const FIRST_ADDRESS: usize = 3;
+
+/// How far a value looks along targets that are bound for other targets.
+pub const HORIZON: usize = 6;
 
 /// Instructions are numbered through the whole program.
 pub type Position = u32;
@@ -227,6 +232,40 @@ impl Affinities {
         }
     }
 
+    /// The phi without a seat of its own that a value leads to, through phis alone.
+    fn last_phi(&self, temp: Temp) -> Option<Temp> {
+        let next = |&temp: &Temp| {
+            let (target, offset) = self.bound_for(temp)?;
+            self.targets[target].temp.filter(|_| self.targets[target].is_phi && offset == 0)
+        };
+        let mut phis = std::iter::successors(next(&temp), next).take(HORIZON - 1);
+        phis.find(|&phi| self.of(phi).seat == NONE)
+    }
+
+    /// Phis that take the parts of one tuple should lie side by side, whichever is placed first.
+    fn line_up_phis(&mut self, classes: &[Class], split: &Instr, position: Position) {
+        let Some(tuple) = split.operands[0].temp().filter(|_| split.operands[0].kill) else {
+            return;
+        };
+        let class = classes[tuple.index()];
+        let takes_part = |def: &&Def| {
+            classes[def.temp.index()].bank == class.bank && self.last_phi(def.temp).is_some()
+        };
+        if split.defs.iter().filter(takes_part).count() < 2 {
+            return;
+        }
+        self.add_target(None, Shape::of(class), position, false);
+        let mut offset = 0;
+        for def in &split.defs {
+            let halves = classes[def.temp.index()].halves;
+            let seat = self.add_seat(offset, halves, position);
+            offset += halves;
+            if let Some(phi) = self.last_phi(def.temp) {
+                self.bind(phi, seat, 0);
+            }
+        }
+    }
+
     fn visit(
         &mut self,
         classes: &[Class],
@@ -263,6 +302,7 @@ impl Affinities {
                 }
             }
             Opcode::Pseudo(Pseudo::Split) => {
+                self.line_up_phis(classes, instr, position);
                 let mut offset = 0;
                 for def in &instr.defs {
                     self.bequeath(classes, &instr.operands[0], def.temp, offset);

@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::file::{Halves, Shape};
+use super::file::Shape;
 use super::plan::{Candidate, Phase, Plan, Request, Search};
+use super::vacancy::Vacancies;
 use super::wishes::Wishes;
 use crate::backend::liveness::{is_early, is_written};
 use crate::backend::mir::{Constraint, Def, Opcode, Operand, Place, Pseudo, Temp};
 use crate::backend::options::ForcedPath;
-use crate::isa::{Op, Reg};
 
 pub struct Chooser<'a> {
     pub search: Search<'a>,
@@ -118,17 +118,14 @@ impl Chooser<'_> {
             _ => return None,
         };
         let place = self.dying_place(plan, &instr.operands[operand])?.0 + offset;
-        self.if_free(plan, def, place.into())
+        self.vacancies(plan, def).at(place.into())
     }
 
-    /// A place that is asked for, if the result may and can go there.
     #[inline]
-    fn if_free(&self, plan: &Plan, def: &Def, place: i32) -> Option<Place> {
-        let Request { mut shape, phase } = self.request(def);
-        if def.any_half || self.search.instr.is_parallel_copy() || self.search.instr.is_phi() {
-            shape = shape.in_any_half();
-        }
-        self.search.file.admits(place, shape).filter(|&place| plan.is_free(shape.at(place), phase))
+    fn vacancies<'a>(&'a self, plan: &Plan, def: &'a Def) -> Vacancies<'a> {
+        let (Search { file, instr, .. }, Request { shape, phase }) =
+            (self.search, self.request(def));
+        Vacancies { file, wishes: self.wishes, instr, def, shape, busy: plan.busy(phase) }
     }
 
     fn place_result(&self, plan: &mut Plan, def: &Def) -> Option<Place> {
@@ -143,68 +140,17 @@ impl Chooser<'_> {
         } else if self.search.instr.opcode == Opcode::Pseudo(Pseudo::Collect) {
             return self.place_tuple(plan, def, request);
         }
-        let free = self
-            .named_register(plan, def, request)
-            .or_else(|| self.if_free(plan, def, self.wishes.wish(def.temp)?))
-            .or_else(|| self.preferred_operand(plan, def, request))
-            .or_else(|| self.free_place(plan, def, request));
+        let preferred = match def.constraint {
+            Constraint::PreferOperand(operand) => {
+                self.dying_place(plan, &self.search.instr.operands[usize::from(operand)])
+            }
+            _ => None,
+        };
+        let free = self.vacancies(plan, def).best(preferred);
         if free.is_some() || self.search.forced == ForcedPath::Compact {
             return free;
         }
         self.search.find_room(plan, request, 0)
-    }
-
-    #[inline]
-    fn named_register(&self, plan: &Plan, def: &Def, request: Request) -> Option<Place> {
-        let register = self.wishes.affinities.of(def.temp).register?;
-        let writes_m0 = match self.search.instr.opcode {
-            Opcode::Machine(op) => op.is_salu() || op == Op::v_readfirstlane_b32,
-            Opcode::Pseudo(pseudo) => pseudo == Pseudo::Copy,
-        };
-        let place = Place::of(register);
-        let allowed = register == Reg::VCC || register == Reg::M0 && writes_m0;
-        (allowed && plan.is_free(request.shape.at(place), request.phase)).then_some(place)
-    }
-
-    /// A shorter encoding is not worth a copy, so it gives way to other values' claims.
-    #[inline]
-    fn preferred_operand(&self, plan: &Plan, def: &Def, request: Request) -> Option<Place> {
-        let Constraint::PreferOperand(operand) = def.constraint else { return None };
-        let place = self.dying_place(plan, &self.search.instr.operands[usize::from(operand)])?;
-        let (file, span) = (self.search.file, request.shape.at(place));
-        let claimed = self.wishes.claimed(file).touches(span)
-            && self.wishes.claimed_during(file, def.temp).touches(span);
-        self.if_free(plan, def, place.0.into()).filter(|_| !claimed)
-    }
-
-    #[inline]
-    fn free_place(&self, plan: &Plan, def: &Def, request: Request) -> Option<Place> {
-        let (file, shape) = (self.search.file, request.shape);
-        let busy = plan.busy(request.phase);
-        let avoided = busy | *self.wishes.claimed(file);
-        self.seat_in_new_tuple(plan, def, &avoided)
-            .or_else(|| avoided.best_gap(file.bounds, shape))
-            .or_else(|| {
-                (busy | self.wishes.claimed_during(file, def.temp)).best_gap(file.bounds, shape)
-            })
-            .or_else(|| busy.best_gap(file.bounds, shape))
-            .or_else(|| {
-                let high = def.any_half && !self.wishes.affinities.of(def.temp).needs_low_half;
-                busy.best_gap(file.bounds, shape.in_any_half()).filter(|_| high)
-            })
-    }
-
-    /// The first part of a tuple looks for room for all of it.
-    #[inline]
-    fn seat_in_new_tuple(&self, plan: &Plan, def: &Def, avoided: &Halves) -> Option<Place> {
-        let (target, offset) = self.wishes.open_tuple(def.temp)?;
-        let (file, shape) = (self.search.file, self.wishes.affinities.targets[target].shape);
-        let seat = |base: Place| self.if_free(plan, def, i32::from(base.0) + offset);
-        avoided.best_gap(file.bounds, shape).and_then(seat).or_else(|| {
-            let unclaimed = |base: &Place| !self.wishes.claimed(file).touches(shape.at(*base));
-            let mut bases = file.places(shape).filter(unclaimed);
-            bases.find_map(|base| seat(base).filter(|_| self.wishes.has_room(file, target, base)))
-        })
     }
 
     /// Weighs leaving parts where they are, and moving what lies between them, against copying
@@ -243,7 +189,7 @@ impl Chooser<'_> {
         if let Some(place) = best.filter(|&place| is_free(plan, place)) {
             return Some(place);
         }
-        let free = self.free_place(plan, def, request);
+        let free = self.vacancies(plan, def).anywhere();
         if best.is_none() && free.is_some() || self.search.forced == ForcedPath::Compact {
             return free;
         }
@@ -272,7 +218,7 @@ impl Chooser<'_> {
                 )),
             }
         }
-        votes.retain(|(place, _)| self.if_free(plan, def, place.0.into()).is_some());
+        votes.retain(|(place, _)| self.vacancies(plan, def).at(place.0.into()).is_some());
         votes.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(place, _)| place)
     }
 }

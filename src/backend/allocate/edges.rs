@@ -1,12 +1,12 @@
 //! What happens between blocks: the places that a block begins with, its phis' places, and the
 //! copies with which each predecessor puts everything there.
 
-use super::Allocator;
 use super::choose::Chooser;
 use super::file::{Halves, Span};
 use super::plan::Search;
+use super::{Allocator, moves};
 use crate::backend::liveness::Liveness;
-use crate::backend::mir::{Bank, Def, Home, Instr, Operand, Place, Program, Pseudo, Source};
+use crate::backend::mir::{Bank, Class, Def, Home, Instr, Operand, Place, Program, Pseudo, Source};
 use crate::backend::options::PhiAffinity;
 
 /// For each block and bank, rows of places, one place for each live-in value: a row for the end
@@ -71,11 +71,16 @@ impl Allocator<'_> {
             return;
         };
         let live = self.liveness.live_in(block, bank);
-        for (&temp, &place) in live.iter().zip(&*self.edges.row(block, bank, edge, live.len())) {
-            let span = Span::new(place, self.classes[temp.index()].halves);
-            self.places[temp.index()] = place;
+        let values = live.iter().zip(&*self.edges.row(block, bank, edge, live.len()));
+        let (places, classes) = (&mut self.places[..], &self.classes[..]);
+        if program.blocks[block].only_jumps() {
+            return values.for_each(|(temp, &place)| places[temp.index()] = place);
+        }
+        for (&temp, &place) in values {
+            let span = Span::new(place, classes[temp.index()].halves);
+            places[temp.index()] = place;
             file.used.insert(span);
-            file.assign(temp, span);
+            file.set_owner(temp, span);
         }
     }
 
@@ -161,16 +166,17 @@ impl Allocator<'_> {
     pub(super) fn replace_phis(&mut self, program: &mut Program) {
         for block in 0..program.blocks.len() {
             let mut copy = Instr::pseudo(Pseudo::Copy, &[], &[]);
-            let mut sgprs = None;
             for bank in Bank::ALLOCATED {
                 let &[successor] = program.blocks[block].succs(bank) else { continue };
-                let before = copy.defs.len();
                 self.edge_moves(program, block, successor.index(), bank, &mut copy);
-                if bank == Bank::Sgpr && copy.defs.len() > before + 1 {
-                    sgprs = Some(self.sgprs_on_entry(program, successor.index()));
-                }
             }
-            if let Some(used) = sgprs {
+            let is_half = |def: &Def| self.classes[def.temp.index()] == Class::HALF;
+            if copy.defs.iter().any(is_half) {
+                let used = self.used_after(program, block, Bank::Vgpr);
+                moves::widen_halves(&mut copy, &self.classes, &used);
+            }
+            if copy.defs.get(1).is_some_and(|def| !def.place.reg().is_vgpr()) {
+                let used = self.used_after(program, block, Bank::Sgpr);
                 self.provide_spare(&mut copy, used);
             }
             if !copy.defs.is_empty() {
@@ -208,7 +214,8 @@ impl Allocator<'_> {
         };
         let rows = &self.edges.places[self.edges.starts[to][bank as usize] as usize..];
         let (left, wanted) = (&rows[edge * live.len()..], &rows[preds * live.len()..]);
-        for ((&temp, &left), &wanted) in live.iter().zip(left).zip(wanted) {
+        let moved = if left[..live.len()] == wanted[..live.len()] { &[] } else { live };
+        for ((&temp, &left), &wanted) in moved.iter().zip(left).zip(wanted) {
             if left != wanted {
                 let value = Operand::new(Source::Temp(temp), self.classes[temp.index()].halves);
                 push(Def { place: wanted, ..Def::new(temp) }, Operand { place: left, ..value });
@@ -225,15 +232,14 @@ impl Allocator<'_> {
         }
     }
 
-    fn sgprs_on_entry(&mut self, program: &Program, block: usize) -> Halves {
-        let live = self.liveness.live_in(block, Bank::Sgpr);
-        let row = program.blocks[block].linear_preds.len();
-        let values = live
-            .iter()
-            .copied()
-            .zip(self.edges.row(block, Bank::Sgpr, row, live.len()).iter().copied());
-        let phis =
-            program.blocks[block].phis(Bank::Sgpr).map(|phi| phi.defs[0]).filter(|def| !def.dead);
+    /// The registers with which the only successor of a block begins.
+    fn used_after(&mut self, program: &Program, block: usize, bank: Bank) -> Halves {
+        let block = program.blocks[block].succs(bank)[0].index();
+        let live = self.liveness.live_in(block, bank);
+        let row = program.blocks[block].preds(bank).len();
+        let values =
+            live.iter().copied().zip(self.edges.row(block, bank, row, live.len()).iter().copied());
+        let phis = program.blocks[block].phis(bank).map(|phi| phi.defs[0]).filter(|def| !def.dead);
         let mut used = Halves::default();
         for (temp, place) in values.chain(phis.map(|def| (def.temp, def.place))) {
             used.insert(Span::new(place, self.classes[temp.index()].halves));

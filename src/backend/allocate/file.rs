@@ -70,13 +70,13 @@ impl Halves {
     #[inline]
     fn for_each_word(span: Span, mut visit: impl FnMut(usize, u64)) {
         let Range { mut start, end } = span.indices();
-        loop {
+        if start % 64 + usize::from(span.halves) < 64 {
+            return visit(start / 64, ((1 << span.halves) - 1) << (start % 64));
+        }
+        while start < end {
             let count = (end - start).min(64 - start % 64);
             visit(start / 64 % (HALVES / 64), u64::MAX >> (64 - count) << (start % 64));
             start += count;
-            if start == end {
-                break;
-            }
         }
     }
 
@@ -197,11 +197,16 @@ impl File {
     /// Records whose halves these are, if they are used.
     #[inline]
     pub fn assign(&mut self, temp: Temp, span: Span) {
+        self.set_owner(temp, span);
+        self.touch(span);
+    }
+
+    #[inline]
+    pub fn set_owner(&mut self, temp: Temp, span: Span) {
         match &mut self.owners[span.indices()] {
             [low, high] => (*low, *high) = (temp, temp),
             owners => owners.fill(temp),
         }
-        self.touch(span);
     }
 
     /// Counts registers among those that the code uses.

@@ -12,19 +12,22 @@ mod file;
 mod moves;
 mod plan;
 mod pressure;
+mod simple;
 #[cfg(test)]
 mod tests;
+mod vacancy;
 mod wishes;
 
 pub use pressure::live_vgprs;
 
 use super::counters::Counters;
+use super::legalize::with_insertions;
 use super::liveness::{Demand, Liveness, vgpr_granule};
 use super::mir::{
     Bank, Class, Constraint, Def, Instr, Operand, Place, Program, Pseudo, Source, Temp,
 };
 use super::options::{ForcedPath, Options};
-use crate::isa::Reg;
+use crate::isa::{Fields, Reg};
 use affinity::Affinities;
 use choose::{Chooser, is_misplaced};
 use edges::Edges;
@@ -124,20 +127,25 @@ impl Allocator<'_> {
     }
 
     fn allocate_body(&mut self, instrs: &mut Vec<Instr>, phis: usize) {
+        let is_forced = self.options.forced_path != ForcedPath::None;
+        let end = self.wishes.now + (instrs.len() - phis) as u32;
         let mut copies = Vec::new();
         for (index, instr) in instrs.iter_mut().enumerate().skip(phis) {
-            copies.extend(self.allocate_instr(instr).map(|copy| (index, copy)));
+            if (is_forced || self.allocate_simply(instr).is_none())
+                && let Some(copy) = self.allocate_instr(instr)
+            {
+                copies.push((index, copy));
+            }
+            // An export reads its registers late, so to overwrite one costs a wait.
+            if let Fields::Export(_) = instr.fields {
+                for temp in instr.operands.iter().filter_map(Operand::temp) {
+                    let (bank, span) = (self.classes[temp.index()].bank, self.span_of(temp));
+                    self.wishes.claim(bank, span, self.wishes.now..end);
+                }
+            }
             self.wishes.advance();
         }
-        if !copies.is_empty() {
-            let mut merged = Vec::with_capacity(instrs.len() + copies.len() + 1);
-            let mut copies = copies.into_iter().peekable();
-            for (index, instr) in instrs.drain(..).enumerate() {
-                merged.extend(copies.next_if(|(before, _)| *before == index).map(|(_, copy)| copy));
-                merged.push(instr);
-            }
-            *instrs = merged;
-        }
+        *instrs = with_insertions(std::mem::take(instrs), copies);
     }
 
     /// Gives the copy that must go before the instruction, if any.
@@ -177,6 +185,7 @@ impl Allocator<'_> {
             if needs_plan[Bank::Sgpr as usize] {
                 self.provide_spare(instr, self.plan.busy(Phase::Writing));
             }
+            moves::widen_halves(instr, &self.classes, &self.files[Bank::Vgpr as usize].used);
             None
         } else if self.copy.defs.is_empty() {
             None

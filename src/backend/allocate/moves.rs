@@ -23,6 +23,14 @@ pub fn absorb(instr: &mut Instr, moves: &mut Instr, classes: &[Class]) {
     instr.operands.extend(moves.operands.drain(..));
 }
 
+/// Lets a copy write the whole register of a 16-bit value, if the high half is not in `used`.
+pub fn widen_halves(copy: &mut Instr, classes: &[Class], used: &Halves) {
+    for def in copy.defs.iter_mut().filter(|def| classes[def.temp.index()] == Class::HALF) {
+        let high = Span::new(Place(def.place.0 | 1), 1);
+        def.owns_register = !def.place.is_high_half() && !used.touches(high);
+    }
+}
+
 impl Allocator<'_> {
     /// Gives a copy whose SGPR moves may form a cycle a register to break it with, since a swap by
     /// `s_xor` would destroy `scc`. There always is one outside `used`, which is what is live

@@ -119,6 +119,7 @@ impl Plan {
 /// A place, and what taking it costs apart from making room, in halves copied.
 pub type Candidate = (Place, u32);
 
+#[derive(Clone, Copy)]
 pub struct Search<'a> {
     pub file: &'a File,
     pub places: &'a [Place],

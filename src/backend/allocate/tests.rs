@@ -61,6 +61,30 @@ fn an_operand_that_outlives_its_phi_keeps_its_better_affinity() {
 }
 
 #[test]
+fn phis_that_take_the_parts_of_one_tuple_lie_side_by_side() {
+    let (mut b, _) = Builder::new(&[]);
+    let mut defaults: Vec<_> = (0..3).map(|_| b.compute(DWORD, &[])).collect();
+    defaults.reverse();
+    let mut branch = b.begin_if(true);
+    let (loaded, parts) = (b.compute(Class::vgprs(3), &[]), [(); 3].map(|()| b.def(DWORD)));
+    b.pseudo(Pseudo::Split, &parts, &b.reads(&[loaded]));
+    b.begin_else(&mut branch);
+    b.end_if(branch);
+    let phis = [0, 1, 2].map(|at| b.phi(DWORD, &b.reads(&[parts[at].temp, defaults[at]])));
+    b.store(&phis);
+    assert_eq!(copies_with(&b.finish(), "killed"), 0);
+}
+
+#[test]
+fn a_half_alone_in_its_register_is_set_by_a_plain_move() {
+    let (mut b, _) = Builder::new(&[]);
+    let half = b.def(Class::HALF);
+    b.pseudo(Pseudo::Copy, &[half], &[Operand::new(Source::Constant(0x3c00), 1)]);
+    b.store(&[half.temp]);
+    assert_eq!(allocate(b.finish(), IN_ORDER).copies(), 1);
+}
+
+#[test]
 fn a_value_that_is_displaced_twice_is_copied_once() {
     // The first result pushes a value into the gap that the second one then needs.
     let (mut b, inputs) = Builder::new(&[1, 1, 1]);

@@ -3,12 +3,11 @@
 //! The first value that is placed for a target decides that, and claims the other seats. Claims
 //! are soft: other values keep out of them as long as there is room elsewhere.
 
-use super::affinity::{Affinities, Position};
-use super::file::{File, Halves, Span};
-use crate::backend::mir::{Place, Temp};
+use std::ops::Range;
 
-/// How far a value looks along targets that are bound for other targets.
-const HORIZON: usize = 6;
+use super::affinity::{Affinities, HORIZON, Position};
+use super::file::{File, Halves, Span};
+use crate::backend::mir::{Bank, Place, Temp};
 
 struct Claim {
     span: Span,
@@ -40,6 +39,12 @@ impl Wishes {
     #[inline]
     pub fn advance(&mut self) {
         self.now += 1;
+        if self.claims.iter().any(|claims| claims.next_expiry <= self.now) {
+            self.expire();
+        }
+    }
+
+    fn expire(&mut self) {
         for claims in self.claims.iter_mut().filter(|claims| claims.next_expiry <= self.now) {
             claims.list.retain(|claim| claim.until > self.now);
             claims.halves = Halves::default();
@@ -138,13 +143,19 @@ impl Wishes {
         if until <= self.now {
             return;
         }
-        let claims = &mut self.claims[file.bank as usize];
-        claims.next_expiry = claims.next_expiry.min(until);
-        for seat in self.affinities.seats_of(target) {
+        for seat in self.affinities.targets[target].seats.clone() {
+            let seat = &self.affinities.seats[seat as usize];
             let span = Span::new(Place(base.0 + seat.offset), seat.halves);
             let from = if seat.needed > self.now { seat.needed } else { until };
-            claims.halves.insert(span);
-            claims.list.push(Claim { span, from, until });
+            self.claim(file.bank, span, from..until);
         }
+    }
+
+    /// Keeps other values out of a span: from now on if that is easy, and else during `time`.
+    pub fn claim(&mut self, bank: Bank, span: Span, time: Range<Position>) {
+        let claims = &mut self.claims[bank as usize];
+        claims.next_expiry = claims.next_expiry.min(time.end);
+        claims.halves.insert(span);
+        claims.list.push(Claim { span, from: time.start, until: time.end });
     }
 }

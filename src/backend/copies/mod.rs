@@ -57,7 +57,10 @@ pub fn lower(instr: &Instr, program: &Program, out: &mut Vec<Instruction>) -> u3
 /// Visits what a parallel copy writes, as pairs whose size is the operand's.
 #[inline]
 pub fn for_each_piece(instr: &Instr, classes: &[Class], mut visit: impl FnMut(Def, Operand)) {
-    let mut visit = |def: Def, operand: Operand| {
+    let mut visit = |def: Def, mut operand: Operand| {
+        if def.owns_register && (operand.temp().is_none() || !operand.place.is_high_half()) {
+            operand.halves = 2;
+        }
         if is_written(instr, &def) && operand.source != Source::Undef {
             visit(def, operand);
         }

@@ -14,6 +14,7 @@ pub struct Demand {
 
 impl Demand {
     /// Halves and odd SGPR tuples are rounded up, so that whatever fits by count can be packed.
+    #[inline]
     pub fn of(class: Class) -> Demand {
         let dwords = class.dwords();
         match class.bank {

@@ -10,7 +10,7 @@ use sets::LiveSets;
 
 pub struct Liveness {
     sets: LiveSets,
-    /// The highest demand in each block.
+    /// The highest demand in each block. One that only jumps has none of its own.
     pub blocks: Vec<Demand>,
     /// The highest demand as the statistics count it, with `scc` as an SGPR.
     pub peak: Demand,
@@ -28,6 +28,7 @@ impl Liveness {
     }
 
     /// Visits what is live at a block's end, some of it more than once.
+    #[inline]
     pub fn for_each_live_out(&self, program: &Program, block: usize, mut visit: impl FnMut(Temp)) {
         for bank in Bank::ALLOCATED {
             for successor in program.blocks[block].succs(bank) {
@@ -48,7 +49,10 @@ pub fn analyze(program: &mut Program) -> Liveness {
     };
     let mut walk = Walk::new(program);
     for block in 0..program.blocks.len() {
-        let demand = walk.mark_block(program, &liveness, block);
+        let demand = match program.blocks[block].only_jumps() {
+            true => Demand::default(),
+            false => walk.mark_block(program, &liveness, block),
+        };
         liveness.blocks.push(demand);
     }
     liveness.peak = liveness.needed();
@@ -58,7 +62,7 @@ pub fn analyze(program: &mut Program) -> Liveness {
 
 /// Walks blocks backwards, keeping the set of live temporaries.
 pub struct Walk {
-    /// A temporary is live if it carries the current stamp.
+    /// By temporary: the step at which it became live. Those of earlier blocks do not count.
     stamps: Vec<u32>,
     stamp: u32,
     sgprs_with_scc: u32,
@@ -76,11 +80,12 @@ impl Walk {
         liveness: &Liveness,
         block: usize,
     ) -> Demand {
-        self.stamp += 1;
-        let (stamps, stamp) = (&mut self.stamps[..], self.stamp);
+        let first = self.stamp + 1;
+        self.stamp = first + program.blocks[block].instrs.len() as u32;
+        let stamps = &mut self.stamps[..];
         let mut live = Demand::default();
         liveness.for_each_live_out(program, block, |temp| {
-            if std::mem::replace(&mut stamps[temp.index()], stamp) != stamp {
+            if std::mem::replace(&mut stamps[temp.index()], first) != first {
                 live += Demand::of(program.class(temp));
             }
         });
@@ -89,40 +94,44 @@ impl Walk {
         let phi_count = program.blocks[block].phi_count();
         let (phis, body) = program.blocks[block].instrs.split_at_mut(phi_count);
         let mut most = live;
-        for instr in body.iter_mut().rev() {
-            let mut writing = live;
-            let (mut has_early, mut scc) = (false, 0);
-            for index in 0..instr.defs.len() {
-                let def = &mut instr.defs[index];
+        for (stamp, instr) in (first + 1..).zip(body.iter_mut().rev()) {
+            let (mut writing, mut is_unusual, mut scc) = (live, false, 0);
+            for def in &mut instr.defs[..] {
                 let class = classes[def.temp.index()];
-                def.dead = std::mem::take(&mut stamps[def.temp.index()]) != stamp;
-                let def = *def;
-                if !def.dead {
+                def.dead = std::mem::take(&mut stamps[def.temp.index()]) < first;
+                if class.bank == Bank::Scc {
+                    scc = 1;
+                } else if !def.dead {
                     live -= Demand::of(class);
-                } else if is_written(instr, &def) {
-                    writing += Demand::of(class);
                 }
-                scc |= u32::from(class.bank == Bank::Scc);
-                has_early |= may_be_early(&def);
+                is_unusual |= def.dead && class.bank != Bank::Scc || may_be_early(def);
             }
-            for operand in &mut instr.operands {
-                operand.kill = operand.temp().is_some_and(|temp| stamps[temp.index()] != stamp);
-            }
-            for temp in instr.operands.iter().filter_map(|operand| operand.temp()) {
-                if std::mem::replace(&mut stamps[temp.index()], stamp) != stamp {
+            for operand in &mut instr.operands[..] {
+                let Some(temp) = operand.temp() else {
+                    operand.kill = false;
+                    continue;
+                };
+                let since = &mut stamps[temp.index()];
+                if *since < first {
+                    *since = stamp;
                     live += Demand::of(classes[temp.index()]);
                 }
+                operand.kill = *since == stamp;
             }
             let mut reading = live;
-            if has_early {
-                for def in instr.defs.iter().filter(|def| is_early(instr, def)) {
-                    reading += Demand::of(classes[def.temp.index()]);
+            for def in if is_unusual { &instr.defs[..] } else { &[] } {
+                let size = Demand::of(classes[def.temp.index()]);
+                if def.dead && is_written(instr, def) {
+                    writing += size;
+                }
+                if is_early(instr, def) {
+                    reading += size;
                 }
             }
             most = most.max(reading).max(writing);
             self.sgprs_with_scc = self.sgprs_with_scc.max(writing.sgprs + scc);
         }
-        mark_phis(phis, stamps, stamp);
+        mark_phis(phis, stamps, first);
         most
     }
 }
@@ -131,11 +140,11 @@ fn may_be_early(def: &Def) -> bool {
     matches!(def.constraint, Constraint::EarlyClobber | Constraint::Tied(_))
 }
 
-fn mark_phis(phis: &mut [Instr], stamps: &mut [u32], stamp: u32) {
+fn mark_phis(phis: &mut [Instr], stamps: &mut [u32], first: u32) {
     for phi in phis.iter_mut() {
-        phi.defs[0].dead = std::mem::take(&mut stamps[phi.defs[0].temp.index()]) != stamp;
+        phi.defs[0].dead = std::mem::take(&mut stamps[phi.defs[0].temp.index()]) < first;
     }
     for operand in phis.iter_mut().flat_map(|phi| &mut phi.operands) {
-        operand.kill = operand.temp().is_some_and(|temp| stamps[temp.index()] != stamp);
+        operand.kill = operand.temp().is_some_and(|temp| stamps[temp.index()] < first);
     }
 }

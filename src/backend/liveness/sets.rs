@@ -1,5 +1,7 @@
-//! Live-in sets, found by walking from each use up to the definition. The work is proportional to
-//! the size of the answer, with no iteration over loops and no table of blocks by temporaries.
+//! Live-in sets, found by walking from the uses of 64 temporaries at a time up to their
+//! definitions. The work follows the size of the answer: there is no table of blocks by temporaries.
+
+use std::ops::RangeInclusive;
 
 use crate::backend::mir::{Bank, Program, Temp};
 
@@ -50,6 +52,7 @@ impl Mentions {
         all
     }
 
+    #[inline]
     fn read(&mut self, temp: Option<Temp>, block: u32) {
         let Some(temp) = temp else { return };
         let trail = &mut self.trails[temp.index()];
@@ -58,6 +61,7 @@ impl Mentions {
         }
     }
 
+    #[inline]
     fn define(&mut self, temp: Temp, block: u32) {
         let earlier = std::mem::replace(&mut self.trails[temp.index()].defined_in, block);
         if earlier != NONE {
@@ -77,6 +81,58 @@ impl Mentions {
     }
 }
 
+/// One block's part in the group of temporaries at hand, with a bit for each.
+#[derive(Clone, Copy, Default)]
+struct Masks {
+    defined: u64,
+    live_in: u64,
+    /// Live in, and not yet passed on to the predecessors.
+    fresh: u64,
+}
+
+/// Fills in `masks`, and gives the blocks whose masks it has touched.
+fn spread(
+    program: &Program,
+    mentions: &Mentions,
+    group: &[Temp],
+    masks: &mut [Masks],
+) -> RangeInclusive<usize> {
+    let bank = program.class(group[0]).bank;
+    let (mut first, mut last) = (usize::MAX, 0);
+    for (bit, temp) in group.iter().enumerate() {
+        let trail = &mentions.trails[temp.index()];
+        assert!(trail.defined_in != NONE, "%{} is read but never defined", temp.0);
+        let definition = Mention { block: trail.defined_in, defines: true, previous: NONE };
+        for mention in mentions.along(trail).chain([&definition]) {
+            let block = mention.block as usize;
+            let masks = &mut masks[block];
+            *(if mention.defines { &mut masks.defined } else { &mut masks.fresh }) |= 1 << bit;
+            (first, last) = (first.min(block), last.max(block));
+        }
+    }
+    let mut end = last + 1;
+    while end > first {
+        end -= 1;
+        let fresh = std::mem::take(&mut masks[end].fresh);
+        if fresh == 0 {
+            continue;
+        }
+        masks[end].live_in |= fresh;
+        let preds = program.blocks[end].preds(bank);
+        let name = || group[fresh.trailing_zeros() as usize].0;
+        assert!(!preds.is_empty(), "%{} is read where it may not be defined", name());
+        for pred in preds.iter().map(|pred| pred.index()) {
+            let masks = &mut masks[pred];
+            masks.fresh |= fresh & !masks.defined & !masks.live_in;
+            if masks.fresh != 0 {
+                // An edge from a loop's last block sends the walk back there.
+                (first, last, end) = (first.min(pred), last.max(pred), end.max(pred + 1));
+            }
+        }
+    }
+    first..=last
+}
+
 impl LiveSets {
     pub fn of(program: &Program) -> LiveSets {
         let mut starts = vec![0; 2 * program.blocks.len() + 2];
@@ -84,36 +140,24 @@ impl LiveSets {
             return LiveSets { starts, temps: Vec::new() };
         }
         let mentions = Mentions::of(program);
-        // For each block, the temporary that it was last found to define, and to have live in.
-        let mut marks = vec![(NONE, NONE); program.blocks.len()];
-        let mut found = Vec::new();
-        let mut pending = Vec::new();
-        for (temp, trail) in (0..).zip(&mentions.trails) {
-            if trail.last_mention == NONE {
-                continue;
+        let mut crossing = [Vec::new(), Vec::new()];
+        for (temp, trail) in (0..).map(Temp).zip(&mentions.trails) {
+            if trail.last_mention != NONE {
+                let bank = crossing.get_mut(program.class(temp).bank as usize);
+                bank.expect("scc stays within its block").push(temp);
             }
-            let bank = program.class(Temp(temp)).bank;
-            assert!(trail.defined_in != NONE, "%{temp} is read but never defined");
-            marks[trail.defined_in as usize].0 = temp;
-            for mention in mentions.along(trail) {
-                if mention.defines {
-                    marks[mention.block as usize].0 = temp;
-                } else {
-                    pending.push(mention.block as usize);
+        }
+        let mut masks = vec![Masks::default(); program.blocks.len()];
+        let mut found = Vec::with_capacity(2 * program.blocks.len());
+        for (bank, temps) in Bank::ALLOCATED.into_iter().zip(&crossing) {
+            for group in temps.chunks(64) {
+                for block in spread(program, &mentions, group, &mut masks) {
+                    let live = std::mem::take(&mut masks[block]).live_in;
+                    if live != 0 {
+                        starts[Self::set(block, bank) + 2] += live.count_ones();
+                        found.push((Self::set(block, bank), group, live));
+                    }
                 }
-            }
-            while let Some(block) = pending.pop() {
-                if std::mem::replace(&mut marks[block].1, temp) == temp {
-                    continue;
-                }
-                let set = Self::set(block, bank);
-                starts[set + 2] += 1;
-                found.push((set as u32, Temp(temp)));
-                let preds = program.blocks[block].preds(bank);
-                assert!(!preds.is_empty(), "%{temp} is read where it may not be defined");
-                pending.extend(
-                    preds.iter().map(|pred| pred.index()).filter(|&pred| marks[pred].0 != temp),
-                );
             }
         }
 
@@ -121,11 +165,14 @@ impl LiveSets {
         for set in 1..starts.len() {
             starts[set] += starts[set - 1];
         }
-        let mut temps = vec![Temp(0); found.len()];
-        for (set, temp) in found {
-            let cursor = &mut starts[set as usize + 1];
-            temps[*cursor as usize] = temp;
-            *cursor += 1;
+        let mut temps = vec![Temp(0); starts[starts.len() - 1] as usize];
+        for (set, group, mut live) in found {
+            let (cursor, count) = (&mut starts[set + 1], live.count_ones());
+            for temp in &mut temps[*cursor as usize..][..count as usize] {
+                *temp = group[live.trailing_zeros() as usize];
+                live &= live - 1;
+            }
+            *cursor += count;
         }
         LiveSets { starts, temps }
     }
@@ -134,6 +181,7 @@ impl LiveSets {
         2 * block + usize::from(bank == Bank::Vgpr)
     }
 
+    #[inline]
     pub fn live_in(&self, block: usize, bank: Bank) -> &[Temp] {
         let set = Self::set(block, bank);
         &self.temps[self.starts[set] as usize..self.starts[set + 1] as usize]

@@ -28,6 +28,10 @@ impl Block {
         if bank == Bank::Vgpr { &self.logical_succs } else { &self.linear_succs }
     }
 
+    pub fn only_jumps(&self) -> bool {
+        matches!(self.instrs[..], [Instr { opcode: Opcode::Pseudo(Pseudo::Jump), .. }])
+    }
+
     pub fn phi_count(&self) -> usize {
         self.instrs.iter().take_while(|instr| instr.is_phi()).count()
     }
@@ -53,10 +57,9 @@ impl Program {
         for bank in Bank::ALLOCATED {
             for successor in self.blocks[block].succs(bank) {
                 let successor = &self.blocks[successor.index()];
-                let mut edge = None;
-                for phi in successor.phis(bank) {
-                    let edge = *edge.get_or_insert_with(|| successor.edge_from(block, bank));
-                    visit(phi, &phi.operands[edge]);
+                if successor.instrs.first().is_some_and(Instr::is_phi) {
+                    let edge = successor.edge_from(block, bank);
+                    successor.phis(bank).for_each(|phi| visit(phi, &phi.operands[edge]));
                 }
             }
         }

@@ -142,13 +142,22 @@ pub struct Def {
     /// A 16-bit result may be written to a register's high half. Otherwise it goes to the low
     /// one. The other half is kept in both cases.
     pub any_half: bool,
+    /// A copy of a 16-bit value may overwrite the high half too. Set by the allocator.
+    pub owns_register: bool,
     /// Nothing uses it. Set by liveness analysis.
     pub dead: bool,
 }
 
 impl Def {
     pub fn new(temp: Temp) -> Self {
-        Self { temp, place: Place(0), constraint: Constraint::Any, any_half: false, dead: false }
+        Self {
+            temp,
+            place: Place(0),
+            constraint: Constraint::Any,
+            any_half: false,
+            owns_register: false,
+            dead: false,
+        }
     }
 
     pub fn with(self, constraint: Constraint) -> Self {

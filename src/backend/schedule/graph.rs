@@ -88,6 +88,8 @@ pub struct Node {
     /// Its results that are used, and the registers that it needs only while it runs.
     pub made: Pressure,
     pub scratch: Pressure,
+    /// The last of the nodes whose results it reads.
+    pub last_producer: Id,
     reads: Range<u32>,
     results: Range<u32>,
     /// The nodes that it must follow without reading their results.
@@ -114,6 +116,13 @@ pub struct Read {
     previous: Id,
 }
 
+/// The latest builds in which a temporary was live at the block's end, and was read by a phi.
+#[derive(Clone, Copy, Default)]
+struct Exit {
+    live: u32,
+    feeds_phi: u32,
+}
+
 /// The last write to a kind of memory, and the reads since.
 #[derive(Default)]
 struct Memory {
@@ -132,6 +141,8 @@ pub struct Graph {
     results: Vec<Id>,
     /// By temporary.
     value_of: Vec<Id>,
+    exits: Vec<Exit>,
+    builds: u32,
     /// Who has read the latest value in `scc`, and who has overwritten it since.
     scc_readers: Vec<Id>,
     scc_clobbers: Vec<Id>,
@@ -141,7 +152,12 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(program: &Program) -> Graph {
-        Graph { value_of: vec![NONE; program.classes.len()], ..Graph::default() }
+        let temps = program.classes.len();
+        Graph {
+            value_of: vec![NONE; temps],
+            exits: vec![Exit::default(); temps],
+            ..Graph::default()
+        }
     }
 
     #[inline]
@@ -199,21 +215,23 @@ impl Graph {
             memory.writer = None;
             memory.readers.clear();
         }
-        (self.live_out, self.has_loads) = (Pressure::default(), false);
 
+        self.builds += 1;
+        let (exits, build, mut live_out) = (&mut self.exits[..], self.builds, Demand::default());
         liveness.for_each_live_out(program, block, |temp| {
-            let value = self.value(program, temp.0);
-            let value = &mut self.values[value as usize];
-            if !std::mem::replace(&mut value.is_live_out, true) {
-                self.live_out += value.size;
+            if std::mem::replace(&mut exits[temp.index()].live, build) != build {
+                live_out += Demand::of(program.class(temp));
             }
         });
         program.for_each_fed_phi(block, |_, operand| {
-            if let Some(temp) = operand.temp() {
-                self.values[self.value_of[temp.index()] as usize].feeds_phi = true;
-            }
+            operand.temp().into_iter().for_each(|temp| exits[temp.index()].feeds_phi = build);
         });
+        (self.live_out, self.has_loads) = (Pressure::of(live_out), false);
         let block = &program.blocks[block];
+        self.nodes.reserve(block.instrs.len());
+        self.values.reserve(block.instrs.len());
+        self.results.reserve(block.instrs.len());
+        self.reads.reserve(2 * block.instrs.len());
         block.instrs[block.phi_count()..].iter().for_each(|instr| self.add(program, instr));
     }
 
@@ -223,13 +241,14 @@ impl Graph {
         if *value == NONE {
             *value = self.values.len() as Id;
             let size = Pressure::of(Demand::of(program.classes[temp as usize]));
+            let exit = self.exits[temp as usize];
             self.values.push(Value {
                 size,
                 producer: NONE,
-                is_live_out: false,
+                is_live_out: exit.live == self.builds,
                 last_read: NONE,
                 temp,
-                feeds_phi: false,
+                feeds_phi: exit.feeds_phi == self.builds,
             });
         }
         *value
@@ -241,7 +260,7 @@ impl Graph {
         let first_result = self.results.len() as u32;
         let (mut made, mut scratch) = (Pressure::default(), Pressure::default());
         let mut inherits = matches!(instr.opcode, Opcode::Pseudo(Pseudo::Collect | Pseudo::Split));
-        let mut writes_scc = None;
+        let (mut writes_scc, mut last_producer) = (None, NONE);
         for def in &instr.defs {
             let class = program.class(def.temp);
             if class.bank == Bank::Scc {
@@ -278,6 +297,8 @@ impl Graph {
             }
             self.values[value as usize].last_read = self.reads.len() as Id;
             self.reads.push(Read { value, producer, node, previous });
+            // `NONE` counts as -1.
+            last_producer = (last_producer as i32).max(producer as i32) as Id;
         }
         if let Some(is_used) = writes_scc {
             self.order_scc(node, is_used);
@@ -290,7 +311,17 @@ impl Graph {
         let (reads, follows) =
             (first_read..self.reads.len() as u32, first_follow..self.follows.len() as u32);
         let results = first_result..self.results.len() as u32;
-        self.nodes.push(Node { kind, issue, latency, made, scratch, reads, results, follows });
+        self.nodes.push(Node {
+            kind,
+            issue,
+            latency,
+            made,
+            scratch,
+            last_producer,
+            reads,
+            results,
+            follows,
+        });
     }
 
     /// Nothing writes `scc` between a value and its readers, but unused writes may pass each other.

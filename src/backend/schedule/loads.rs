@@ -3,7 +3,7 @@
 //! What counts is that a load starts before the wait for an earlier one, so that one wait covers
 //! both. So loads are gathered before and after each long wait, and now and then in between.
 
-use super::Budget;
+use super::budget::Budget;
 use super::graph::{Graph, Id, Kind, Pressure};
 use super::queue::Queue;
 
@@ -189,16 +189,12 @@ impl Hoister<'_> {
 
         let demand = (queue.demand_before(load) + growth.max(Pressure::default()))
             .max(queue.demand_at_front() + peak);
-        let Budget { limit, most_vgprs, granule } = self.budget;
-        if peak.sgprs > 0 && demand.sgprs > limit.sgprs - SPARE_SGPRS {
+        if peak.sgprs > 0 && demand.sgprs > self.budget.limit.sgprs - SPARE_SGPRS {
             return false;
         }
-        if may_grow
-            && demand.vgprs > limit.vgprs
-            && demand.vgprs <= (limit.vgprs + *granule).min(*most_vgprs)
-        {
-            limit.vgprs = (limit.vgprs + *granule).min(*most_vgprs);
+        if may_grow {
+            self.budget.grow_to(demand.vgprs);
         }
-        peak.vgprs <= 0 || demand.vgprs <= limit.vgprs
+        peak.vgprs <= 0 || demand.vgprs <= self.budget.limit.vgprs
     }
 }

@@ -6,6 +6,7 @@
 //!
 //! Each step takes instructions out of a [`Queue`], which knows what a move costs in registers.
 
+mod budget;
 mod graph;
 mod loads;
 mod pressure;
@@ -19,29 +20,23 @@ use std::cmp::Reverse;
 use super::Options;
 use super::liveness::{Demand, Liveness, Walk, vgpr_granule};
 use super::mir::{Block, Instr, Program};
-use graph::{Graph, Id, Pressure};
+use budget::Budget;
+use graph::{Graph, Id};
 use queue::Queue;
-
-/// Loads may take VGPRs up to this many, which costs a wave of 64 lanes no occupancy; or else up
-/// to the last count that keeps the occupancy.
-const FREE_VGPRS: u32 = 32;
 
 pub fn run(program: &mut Program, liveness: &mut Liveness, options: &Options) {
     let hard_limit = Demand::limit(program, options);
     let mut scheduler =
         Scheduler { graph: Graph::new(program), queue: Queue::default(), walk: Walk::new(program) };
     let vgprs = scheduler.lower_demand(program, liveness, hard_limit);
-    let mut budget = Budget {
-        limit: Pressure::of(Demand { vgprs, ..hard_limit }.min(hard_limit)),
-        most_vgprs: most_vgprs(program, vgprs).min(hard_limit.vgprs) as i16,
-        granule: vgpr_granule(program) as i16,
-    };
+    let mut budget = Budget::new(program, vgprs, hard_limit);
     for block in 0..program.blocks.len() {
         if is_worth_ordering(&program.blocks[block]) {
             let Scheduler { graph, queue, .. } = &mut scheduler;
             graph.build(program, liveness, block);
             queue.fill(graph, 0..graph.nodes.len() as Id);
             if graph.has_loads {
+                budget.enter(&program.blocks[block]);
                 loads::hoist(graph, queue, &mut budget);
                 queue.refill(graph);
             }
@@ -49,13 +44,6 @@ pub fn run(program: &mut Program, liveness: &mut Liveness, options: &Options) {
             scheduler.apply(program, liveness, block);
         }
     }
-}
-
-pub struct Budget {
-    limit: Pressure,
-    /// How far `limit` may be raised, a granule at a time, to overlap loads.
-    most_vgprs: i16,
-    granule: i16,
 }
 
 struct Scheduler {
@@ -66,12 +54,6 @@ struct Scheduler {
 
 fn is_worth_ordering(block: &Block) -> bool {
     block.instrs.len() > block.phi_count() + 3
-}
-
-fn most_vgprs(program: &Program, vgprs: u32) -> u32 {
-    let (granule, whole_wave) = (vgpr_granule(program), u32::from(program.whole_wave_vgprs));
-    let waves = 64 * granule / (vgprs + whole_wave).max(FREE_VGPRS * granule / 8);
-    64 * granule / waves.max(1) / granule * granule - whole_wave
 }
 
 impl Scheduler {

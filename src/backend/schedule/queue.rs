@@ -4,7 +4,7 @@
 //! that it passes, and the queue knows the demand at each of those. So a step that checks
 //! [`Queue::fits`] first stays within its limit, and can always finish in the old order.
 
-use super::graph::{Graph, Id, Kind, NONE, Pressure};
+use super::graph::{Graph, Id, Kind, NONE, Node, Pressure};
 use crate::backend::liveness::Demand;
 
 /// The demand at an instruction that is gone: far below any limit, whatever is added to it.
@@ -105,8 +105,8 @@ impl Queue {
     }
 
     #[inline]
-    pub fn at(&self, position: usize) -> Id {
-        self.order[position]
+    pub fn after_first(&self, window: usize) -> &[Id] {
+        self.order[self.window(window)].get(1..).unwrap_or_default()
     }
 
     #[inline]
@@ -133,12 +133,22 @@ impl Queue {
     /// The cycles that a node would wait if it came next; `None` if it cannot.
     #[inline]
     pub fn stall(&self, graph: &Graph, node: Id) -> Option<u32> {
-        let start = graph
-            .producers(node)
-            .fold(self.now, |start, producer| start.max(self.arrival(producer)));
+        let mut start = self.now;
+        for read in graph.reads(node) {
+            if read.producer != NONE {
+                start = start.max(self.arrival(read.producer));
+            }
+        }
         let may_start =
             start != NOT_YET && graph.follows(node).iter().all(|&pred| self.is_taken(pred));
         may_start.then(|| if graph.node(node).kind == Kind::Rename { 0 } else { start - self.now })
+    }
+
+    /// A quick test that rules out most nodes: whether one might wait less than this.
+    #[inline]
+    pub fn might_stall_less(&self, node: &Node, stall: u32) -> bool {
+        let deadline = if node.kind == Kind::Rename { NOT_YET } else { self.now + stall };
+        self.results.get(node.last_producer as usize).is_none_or(|result| result.time < deadline)
     }
 
     #[inline]

@@ -28,11 +28,11 @@ pub fn fill(graph: &Graph, queue: &mut Queue, limit: Pressure) {
 /// The first of the nodes that wait least, if that is less than `stall`.
 fn sooner(graph: &Graph, queue: &Queue, limit: Pressure, mut stall: u32) -> Option<Id> {
     let mut best = None;
-    for position in
-        queue.window(if stall < LONG_STALL { SHORT_WINDOW } else { LONG_WINDOW }).skip(1)
-    {
-        let node = queue.at(position);
-        if queue.is_taken(node) || graph.node(node).kind == Kind::VectorLoad {
+    for &node in queue.after_first(if stall < LONG_STALL { SHORT_WINDOW } else { LONG_WINDOW }) {
+        if !queue.might_stall_less(graph.node(node), stall)
+            || queue.is_taken(node)
+            || graph.node(node).kind == Kind::VectorLoad
+        {
             continue;
         }
         if let Some(less) = queue.stall(graph, node).filter(|&other| other < stall)

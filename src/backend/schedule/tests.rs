@@ -29,9 +29,10 @@ fn independent_loads_form_one_clause() {
 }
 
 #[test]
-fn loads_take_more_registers_but_no_occupancy() {
+fn loads_take_occupancy_only_where_their_waits_matter() {
     assert!(allocate(sum_of_loads(30, 4), "opt.schedule=off").used.vgprs <= 8);
-    assert!((9..=32).contains(&allocate(sum_of_loads(30, 4), "").used.vgprs));
+    assert!((33..=48).contains(&allocate(sum_of_loads(30, 4), "").used.vgprs));
+    assert!((9..=32).contains(&allocate(sum_of_loads(500, 4), "").used.vgprs));
 }
 
 #[test]

@@ -8,7 +8,7 @@ pub use builder::{Builder, read};
 use super::counters::Counters;
 use super::liveness::Demand;
 use super::mir::{Instr, Program};
-use super::{Options, allocate, check, copies, liveness, schedule, spill};
+use super::{Options, allocate, check, copies, liveness, refetch, schedule, spill};
 
 pub struct Allocated {
     pub program: Program,
@@ -27,6 +27,9 @@ pub fn allocate(mut program: Program, settings: &str) -> Allocated {
     }
     let mut counters = Counters::default();
     let mut liveness = liveness::analyze(&mut program);
+    if options.refetch {
+        refetch::run(&mut program, &mut liveness, &options, &mut counters);
+    }
     let expected = check::Expected::of(&program);
     if options.schedule {
         schedule::run(&mut program, &mut liveness, &options);
