@@ -25,4 +25,11 @@ impl Error {
     pub fn invalid(cause: impl Into<String>) -> Self {
         Self::Invalid(cause.into())
     }
+
+    #[cold]
+    pub fn too_large(limit: u32) -> Self {
+        Self::Invalid(format!(
+            "the shader has more than {limit} instructions after inlining (limit.instructions)"
+        ))
+    }
 }

@@ -44,7 +44,9 @@ fn is_plain_move(instruction: &Instruction) -> bool {
     match instruction.op {
         s_mov_b32 | s_mov_b64 | s_movk_i32 => true,
         v_mov_b32 => !matches!(instruction.fields, Fields::Dpp(_)),
-        s_bfm_b32 | s_bfm_b64 => !instruction.operands.iter().any(|it| matches!(it, Operand::Reg(..))),
+        s_bfm_b32 | s_bfm_b64 => {
+            !instruction.operands.iter().any(|it| matches!(it, Operand::Reg(..)))
+        }
         _ => false,
     }
 }

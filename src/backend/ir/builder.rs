@@ -5,7 +5,9 @@ use smallvec::SmallVec;
 use super::carry::Carrier;
 use super::numbering::{self, Numbering};
 use super::variables::{Variable, Variables};
-use super::{Alu, Break, Effect, FloatRules, Function, If, Loop, Node, Op, Type, Value, padded};
+use super::{
+    Alu, Break, Effect, FloatRules, Function, If, Inst, Loop, Node, Op, Type, Value, padded,
+};
 use crate::backend::optimize::{simplify, simplify_arithmetic};
 
 pub struct Builder {
@@ -145,7 +147,7 @@ impl Builder {
             _ if alu.is_comparison() => Type::Bool,
             _ => self[args[0]].ty,
         };
-        self.arithmetic(alu, ty, args, false)
+        self.arithmetic(alu, ty, args)
     }
 
     /// Arithmetic whose second argument is a 32-bit constant.
@@ -155,7 +157,7 @@ impl Builder {
     }
 
     pub fn convert(&mut self, alu: Alu, ty: Type, value: Value) -> Value {
-        self.arithmetic(alu, ty, &[value], false)
+        self.arithmetic(alu, ty, &[value])
     }
 
     pub fn not(&mut self, value: Value) -> Value {
@@ -190,7 +192,7 @@ impl Builder {
     /// Gives the value of an instruction, which need not be a new one.
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         if let Op::Alu(alu) = op {
-            return self.arithmetic(alu, ty, args, false);
+            return self.arithmetic(alu, ty, args);
         }
         let resolved: SmallVec<[Value; 4]>;
         // What is known about the active lanes says nothing about their neighbours.
@@ -207,34 +209,49 @@ impl Builder {
         simplify(self, op, ty, args).unwrap_or_else(|| self.emit_as_is(op, ty, args))
     }
 
-    /// If it `is_simple`, no rule applied to an instruction just like it, and none is tried.
-    pub(super) fn arithmetic(
-        &mut self,
-        alu: Alu,
-        ty: Type,
-        given: &[Value],
-        mut is_simple: bool,
-    ) -> Value {
+    pub(super) fn arithmetic(&mut self, alu: Alu, ty: Type, given: &[Value]) -> Value {
         let mut args = padded(given);
-        let args = &mut args[..given.len().min(3)];
+        let count = given.len().min(3);
         if !self.assumed.is_empty() {
-            for arg in &mut *args {
+            for arg in &mut args[..count] {
                 if self.may_resolve(*arg) {
-                    let resolved = self.resolve(*arg);
-                    is_simple &= std::mem::replace(arg, resolved) == resolved;
+                    *arg = self.resolve(*arg);
                 }
             }
         }
-        if let [x, y, ..] = args
-            && alu.is_commutative()
-            && self.rank(*x) > self.rank(*y)
-        {
-            std::mem::swap(x, y);
+        if alu.is_commutative() && self.rank(args[0]) > self.rank(args[1]) {
+            args.swap(0, 1);
         }
-        if !is_simple && let Some(simpler) = simplify_arithmetic(self, alu, ty, args) {
+        if let Some(simpler) = simplify_arithmetic(self, alu, ty, &args[..count]) {
             return simpler;
         }
-        self.number(Op::Alu(alu), ty, args)
+        let (op, exact) = (Op::Alu(alu), self.exact);
+        self.number_arithmetic(alu, Inst { op, ty, exact, arg_count: count as u8, args })
+    }
+
+    /// For arithmetic to which no rule applies.
+    #[inline(always)]
+    pub(super) fn number_arithmetic(&mut self, alu: Alu, inst: Inst) -> Value {
+        let (insts, [x, y, z]) = (&mut self.function.insts, inst.args);
+        let new = Value(insts.len() as u32);
+        let is_same = |found: Value| {
+            let found = &insts[found.index()];
+            matches!(found.op, Op::Alu(other) if other == alu)
+                && (found.args[0], found.args[1], found.args[2]) == (x, y, z)
+                && found.ty == inst.ty
+        };
+        let hash = numbering::hash_arithmetic(alu, inst.args);
+        if let Some(found) = self.numbering.find_or_enter(hash, new, is_same) {
+            if self.scopes.is_visible(*found) {
+                insts[found.index()].exact |= inst.exact;
+                return *found;
+            }
+            *found = new;
+        }
+        insts.push(inst);
+        self.scopes.of_value.push(self.scopes.current);
+        self.nodes.push(Node::Inst(new));
+        new
     }
 
     /// Commutative arguments are sorted by this, so that a constant comes second.
@@ -244,21 +261,20 @@ impl Builder {
     }
 
     /// Numbers the value, but does not simplify it.
-    pub fn emit_as_is(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+    fn emit_as_is(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         match op.effect() {
             Effect::Pure | Effect::Quad => self.number(op, ty, args),
             _ => self.append(op, ty, args),
         }
     }
 
-    /// Inlined, so that it is specialized for arithmetic and for constants.
+    /// Inlined, so that it is specialized for constants.
     #[inline(always)]
     fn number(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let (function, new) = (&self.function, Value(self.value_count() as u32));
         let is_same = |found| function.is_same(found, op, ty, args);
         if let Some(found) = self.numbering.find_or_enter(numbering::hash(op, args), new, is_same) {
             if self.scopes.is_visible(*found) {
-                self.function.insts[found.index()].exact |= self.exact && matches!(op, Op::Alu(_));
                 return *found;
             }
             *found = new;
@@ -268,7 +284,7 @@ impl Builder {
 
     #[inline(always)]
     fn append(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let value = self.function.push(op, ty, self.exact && matches!(op, Op::Alu(_)), args);
+        let value = self.function.push(op, ty, false, args);
         if matches!(op, Op::Const(_) | Op::Undef) {
             self.scopes.of_value.push(0);
         } else {

@@ -148,9 +148,11 @@ pub struct Phi {
 pub struct Function {
     insts: Vec<Inst>,
     args: Vec<Value>,
-    /// A pass may move the nodes of a finished function, but not add or remove any.
+    /// Moving its nodes does not change the counts in `uses`; any other change has to drop them.
     pub body: Vec<Node>,
     uses: OnceCell<Uses>,
+    /// The instructions that did not come through a builder.
+    unfolded: Vec<Value>,
 }
 
 impl std::ops::Index<Value> for Function {
@@ -206,7 +208,6 @@ impl Function {
         let inst = &self[value];
         inst.ty == ty
             && match (op, inst.op) {
-                (Op::Alu(alu), Op::Alu(other)) => alu == other && inst.args == padded(args),
                 (Op::Const(bits), Op::Const(other)) => bits == other,
                 (Op::Undef, Op::Undef) => true,
                 (op, other) => op == other && self.args(value) == args,
@@ -217,6 +218,22 @@ impl Function {
     pub fn set_op(&mut self, value: Value, op: Op) {
         self.insts[value.index()].op = op;
         self.uses.take();
+    }
+
+    /// Turns an if's phi into a selection, which the caller places.
+    pub fn make_select(&mut self, Phi { result, sources: [x, y] }: Phi, condition: Value) {
+        let inst = &mut self.insts[result.index()];
+        (inst.op, inst.arg_count, inst.args) = (Op::Alu(Alu::Select), 3, [condition, x, y]);
+        self.unfolded.push(result);
+        self.uses.take();
+    }
+
+    /// Adds an instruction, which the caller places.
+    pub fn add_unfolded(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let value = self.push(op, ty, false, args);
+        self.unfolded.push(value);
+        self.uses.take();
+        value
     }
 
     /// Makes all the arithmetic exact that these values depend on.

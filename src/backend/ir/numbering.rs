@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{Op, Value};
+use super::{Alu, Op, Value};
 
 pub struct Numbering {
     /// Open addressing. Each entry is a hash and a value, or `EMPTY`.
@@ -56,12 +56,20 @@ impl Numbering {
     }
 }
 
+#[inline(always)]
+pub fn hash_arithmetic(alu: Alu, [x, y, z]: [Value; 3]) -> u32 {
+    let mut hasher = MultiplyHasher(0);
+    hasher.write_u64(
+        u64::from(x.0) << 32 | u64::from(y.0 ^ z.0.rotate_left(16)) ^ (alu as u64) << 24,
+    );
+    hasher.finish() as u32
+}
+
 /// The common operations are hashed by the fields in which they usually differ.
 #[inline(always)]
 pub fn hash(op: Op, args: &[Value]) -> u32 {
     let mut hasher = MultiplyHasher(0);
     match op {
-        Op::Alu(alu) => hasher.0 = alu as u64,
         Op::Const(bits) => hasher.write_u64(bits),
         Op::Extract(first) => hasher.0 = 0x100 + u64::from(first),
         Op::Load(access) => hasher.0 = 0x200 + u64::from(access.offset),

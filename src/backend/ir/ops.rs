@@ -23,6 +23,8 @@ pub enum Op {
     Load(Access),
     /// `[base, offset, data]`
     Store(Access),
+    /// `[]`: stores one of [`Shader::fills`](super::Shader) in its array. Gone with the arrays.
+    Fill(u32),
     /// `[base, offset, data]`, and the value to compare with for a swap. Gives the old value.
     Atomic(Access, AtomicOp),
     /// `[descriptor, sampler, data, address...]`, with addresses as the hardware takes them.
@@ -130,6 +132,7 @@ impl Op {
             | Op::Reduce(_)
             | Op::ReadOutput(_) => Effect::Reads,
             Op::Store(_)
+            | Op::Fill(_)
             | Op::Atomic(..)
             | Op::Barrier(_)
             | Op::Demote

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Builder, FloatRules, Function, If, Loop, Node, Op, Uses, Value, Variable, padded};
+use super::{Alu, Builder, FloatRules, Function, If, Loop, Node, Op, Uses, Value, Variable};
 
 /// A pass overrides what it changes. By default, everything is copied.
 pub trait Pass: Sized {
@@ -45,6 +45,7 @@ struct Mapped {
     value: Value,
     /// How many operations deep it looks to the folding rules as the old value did.
     unchanged: u8,
+    is_unfolded: bool,
 }
 
 /// Arithmetic is folded again only if something has changed this close behind it.
@@ -63,7 +64,9 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn with_uses(old: &'a Function, uses: Uses, new: &'a mut Builder) -> Self {
-        let map = vec![Mapped { value: UNMAPPED, unchanged: 0 }; old.value_count()];
+        let mut map =
+            vec![Mapped { value: UNMAPPED, unchanged: 0, is_unfolded: false }; old.value_count()];
+        old.unfolded.iter().for_each(|value| map[value.index()].is_unfolded = true);
         Self { old, uses, new, map, is_unreachable: false, found_invariant: false }
     }
 
@@ -94,13 +97,13 @@ impl<'a> Rewriter<'a> {
             Op::Const(bits) => self.new.constant(inst.ty, bits),
             _ => self.new.undef(inst.ty),
         };
-        self.map[value.index()] = Mapped { value: copy, unchanged: RULE_DEPTH };
+        self.map[value.index()] = Mapped { value: copy, unchanged: RULE_DEPTH, is_unfolded: false };
         self.map[value.index()]
     }
 
     #[inline]
     pub fn bind(&mut self, old: Value, new: Value) {
-        self.map[old.index()] = Mapped { value: new, unchanged: 0 };
+        self.map[old.index()] = Mapped { value: new, unchanged: 0, is_unfolded: false };
     }
 
     fn alias(&mut self, old: Value, source: Value) {
@@ -120,36 +123,48 @@ impl<'a> Rewriter<'a> {
         args
     }
 
+    #[inline]
     pub fn copy_inst(&mut self, value: Value) -> Value {
-        let inst = &self.old[value];
-        let Op::Alu(alu) = inst.op else {
-            if inst.arg_count > 3 {
-                let args = self.args(value);
-                return self.new.emit(inst.op, inst.ty, &args);
-            }
-            let mut args = inst.args;
-            let args = &mut args[..usize::from(inst.arg_count)];
-            for arg in &mut *args {
-                *arg = self.get(*arg);
-            }
-            return self.new.emit(inst.op, inst.ty, args);
-        };
-        let (mut args, mut unchanged) = (inst.args, RULE_DEPTH);
-        let args = &mut args[..usize::from(inst.arg_count).min(3)];
-        for arg in &mut *args {
-            let mapped = self.mapped(*arg);
-            (*arg, unchanged) = (mapped.value, unchanged.min(mapped.unchanged));
+        match self.old[value].op {
+            Op::Alu(alu) => self.copy_arithmetic(value, alu),
+            _ => self.copy_other(value),
         }
-        let next = Value(self.new.value_count() as u32);
+    }
+
+    fn copy_other(&mut self, value: Value) -> Value {
+        let mut inst = self.old[value];
+        let Some(args) = inst.args.get_mut(..usize::from(inst.arg_count)) else {
+            let args = self.args(value);
+            return self.new.emit(inst.op, inst.ty, &args);
+        };
+        for arg in &mut *args {
+            *arg = self.get(*arg);
+        }
+        self.new.emit(inst.op, inst.ty, args)
+    }
+
+    fn copy_arithmetic(&mut self, value: Value, alu: Alu) -> Value {
+        let (mut inst, next) = (self.old[value], Value(self.new.value_count() as u32));
+        let mut unchanged = if self.map[value.index()].is_unfolded { 0 } else { RULE_DEPTH };
+        for index in 0..usize::from(inst.arg_count).min(3) {
+            let mapped = self.mapped(inst.args[index]);
+            inst.args[index] = mapped.value;
+            unchanged = unchanged.min(mapped.unchanged);
+        }
+        if unchanged == RULE_DEPTH {
+            let copy = self.new.number_arithmetic(alu, inst);
+            self.map[value.index()].unchanged = if copy == next { RULE_DEPTH } else { 0 };
+            return copy;
+        }
         self.new.exact = inst.exact;
-        let copy = self.new.arithmetic(alu, inst.ty, args, unchanged == RULE_DEPTH);
+        let copy = self.new.arithmetic(alu, inst.ty, &inst.args[..usize::from(inst.arg_count)]);
         self.new.exact = false;
-        let (given, made) = (padded(args), &self.new[copy]);
+        let (made, [x, y, z]) = (&self.new[copy], inst.args);
         let is_alike = copy == next
             && matches!(made.op, Op::Alu(made) if made == alu)
-            && (made.args == given || made.args == [given[1], given[0], given[2]]);
-        self.map[value.index()].unchanged =
-            if is_alike { RULE_DEPTH.min(unchanged + 1) } else { 0 };
+            && made.args[2] == z
+            && ((made.args[0], made.args[1]) == (x, y) || (made.args[0], made.args[1]) == (y, x));
+        self.map[value.index()].unchanged = if is_alike { unchanged + 1 } else { 0 };
         copy
     }
 

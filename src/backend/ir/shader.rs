@@ -15,6 +15,7 @@ pub struct Shader {
     pub scratch_bytes: u32,
     pub constant_data: Vec<u8>,
     pub arrays: Vec<LocalArray>,
+    pub fills: Vec<Fill>,
     pub floats: FloatRules,
     /// Accesses outside of a buffer are allowed, and must not disturb those inside it.
     pub robust_buffers: bool,
@@ -35,6 +36,7 @@ impl Shader {
             scratch_bytes: 0,
             constant_data: Vec::new(),
             arrays: Vec::new(),
+            fills: Vec::new(),
             floats: FloatRules::default(),
             robust_buffers: false,
             per_sample: false,
@@ -51,6 +53,13 @@ pub struct LocalArray {
     pub length: u32,
     /// The first of the arrays that hold the other scalars of the same elements.
     pub group: u16,
+}
+
+/// A constant for each element of an array. Compilers copy a table like this before each look-up.
+#[derive(Clone, Debug)]
+pub struct Fill {
+    pub array: u16,
+    pub constants: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::lower::waterfall;
 use crate::backend::ir::{
-    Access, Alu, Builder, Divergence, LocalArray, Op, Rewriter, Shader, Space, Type, Value,
+    Access, Alu, Builder, Divergence, Fill, LocalArray, Op, Rewriter, Shader, Space, Type, Value,
     Variable, for_each_inst,
 };
 use crate::backend::options::ArrayPlacement;
@@ -49,11 +49,24 @@ enum Home {
 
 pub struct Arrays {
     arrays: Vec<LocalArray>,
+    fills: Vec<Fill>,
     homes: Vec<Home>,
 }
 
-fn survey(arrays: &[LocalArray], rewriter: &Rewriter, divergence: &Divergence) -> Vec<Usage> {
-    let (old, mut usages) = (rewriter.old, vec![Usage::default(); arrays.len()]);
+impl Usage {
+    fn note_constant(&mut self, array: LocalArray, index: u64, bits: u64) {
+        self.constants.resize(array.length as usize, None);
+        let known = self.constants.get_mut(index as usize).and_then(|known| known.replace(bits));
+        self.varies |= known.is_some_and(|known| known != bits);
+    }
+}
+
+fn survey(shader: &Shader, rewriter: &Rewriter, divergence: &Divergence) -> Vec<Usage> {
+    let (old, mut usages) = (rewriter.old, vec![Usage::default(); shader.arrays.len()]);
+    for Fill { array, constants } in &shader.fills {
+        let (usage, array) = (&mut usages[usize::from(*array)], shader.arrays[usize::from(*array)]);
+        (0..).zip(constants).for_each(|(index, &bits)| usage.note_constant(array, index, bits));
+    }
     for_each_inst(&old.body, &mut |value| {
         let (Op::Load(Access { space: Space::Array(array), .. })
         | Op::Store(Access { space: Space::Array(array), .. })) = old[value].op
@@ -67,17 +80,12 @@ fn survey(arrays: &[LocalArray], rewriter: &Rewriter, divergence: &Divergence) -
         let index = old.as_const(args[1]);
         usage.is_indexed |= index.is_none();
         usage.is_divergent |= divergence.is_divergent(args[1]);
-        usage.is_computed |=
-            args.get(2).is_some_and(|&data| index.and(old.as_const(data)).is_none());
         match (index, args.get(2).map(|&data| old.as_const(data))) {
             (_, None) => usage.is_read = true,
-            (Some(index), Some(Some(bits))) if !usage.varies => {
-                usage.constants.resize(arrays[usize::from(array)].length as usize, None);
-                let known =
-                    usage.constants.get_mut(index as usize).and_then(|known| known.replace(bits));
-                usage.varies = known.is_some_and(|known| known != bits);
+            (Some(index), Some(Some(bits))) => {
+                usage.note_constant(shader.arrays[usize::from(array)], index, bits);
             }
-            _ => usage.varies = true,
+            _ => (usage.varies, usage.is_computed) = (true, true),
         }
     });
     usages
@@ -90,14 +98,15 @@ impl Arrays {
         divergence: &Divergence,
         placement: ArrayPlacement,
     ) -> Result<Self> {
+        let mut usages = if shader.arrays.is_empty() {
+            Vec::new()
+        } else {
+            survey(shader, rewriter, divergence)
+        };
         let arrays = std::mem::take(&mut shader.arrays);
-        let mut usages =
-            if arrays.is_empty() { Vec::new() } else { survey(&arrays, rewriter, divergence) };
         let mut homes: Vec<_> = arrays.iter().map(|_| Home::Unread).collect();
         let mut order: Vec<_> = (0..arrays.len()).filter(|&array| usages[array].is_read).collect();
-        let is_table = |array: usize| {
-            usages[array].is_indexed && !usages[array].varies && arrays[array].length > SHORT
-        };
+        let is_table = |array: usize| !usages[array].varies && arrays[array].length > SHORT;
         let key = |&array: &usize| (arrays[array].group, usages[array].is_indexed, is_table(array));
         order.sort_by_key(key);
         let groups: Vec<_> =
@@ -109,8 +118,8 @@ impl Arrays {
             let stride: u32 = group.iter().map(|&array| 4 * arrays[array].ty.dwords()).sum();
             let dwords = length.saturating_mul(stride / 4);
             let placement = match placement {
-                _ if !is_indexed => ArrayPlacement::Selects,
                 _ if is_table => ArrayPlacement::Auto,
+                _ if !is_indexed => ArrayPlacement::Selects,
                 ArrayPlacement::Auto if dwords > MAX_GROUP_DWORDS.min(free_registers) => {
                     ArrayPlacement::Scratch
                 }
@@ -132,7 +141,7 @@ impl Arrays {
             };
             let mut offset = 0;
             match placement {
-                ArrayPlacement::Auto => {
+                ArrayPlacement::Auto if is_indexed => {
                     let bytes = table_bytes(group, &arrays, &usages);
                     offset = *tables.entry(bytes).or_insert_with_key(|bytes| {
                         shader.constant_data.extend_from_slice(bytes);
@@ -168,7 +177,21 @@ impl Arrays {
                 offset += 4 * ty.dwords();
             }
         }
-        Ok(Self { arrays, homes })
+        Ok(Self { arrays, fills: std::mem::take(&mut shader.fills), homes })
+    }
+
+    /// Gives how many elements that took.
+    pub fn fill(&self, b: &mut Builder, fill: u32) -> usize {
+        let Fill { array, constants } = &self.fills[fill as usize];
+        if matches!(self.homes[usize::from(*array)], Home::Unread | Home::Table(..)) {
+            return 0;
+        }
+        for (index, &bits) in (0..).zip(constants) {
+            let (index, data) =
+                (b.u32(index), b.constant(self.arrays[usize::from(*array)].ty, bits));
+            self.access(b, *array, (index, false), Some(data));
+        }
+        constants.len()
     }
 
     /// Stores `data`, or loads if there is none.

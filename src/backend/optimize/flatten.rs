@@ -1,34 +1,19 @@
 //! Turns a small if into straight code that computes both arms and selects.
 
 use super::place::is_safe_anywhere;
-use crate::backend::ir::{
-    Alu, Builder, Function, If, Node, Op, Pass, Rewriter, Shader, Uses, Value,
-};
+use crate::backend::ir::{Alu, Function, If, Node, Op, Type, Uses, Value};
 
 /// The most instructions that both arms together may have.
 const MAX_COST: u32 = 14;
 
-/// Gives whether there was such an if.
-pub fn run(shader: &mut Shader) -> bool {
-    let (old, uses) = (&shader.function, Uses::of(&shader.function));
-    if !has_candidate(old, &uses, &old.body) {
-        return false;
-    }
-    let mut new = Builder::new(shader.floats, old.value_count());
-    Rewriter::with_uses(old, uses, &mut new).region(&mut Flatten { guard: None }, &old.body);
-    shader.function = new.finish();
-    true
-}
-
-fn has_candidate(function: &Function, uses: &Uses, region: &[Node]) -> bool {
-    region.iter().any(|node| match node {
-        Node::If(branch) => {
-            is_small(function, uses, branch)
-                || branch.arms.iter().any(|arm| has_candidate(function, uses, arm))
-        }
-        Node::Loop(repeat) => has_candidate(function, uses, &repeat.body),
-        _ => false,
-    })
+/// Gives whether there was such an if. It works in place, and leaves folding to the next rewrite.
+pub fn run(function: &mut Function) -> bool {
+    let (uses, mut body) = (Uses::of(function), std::mem::take(&mut function.body));
+    let mut pass = Flatten { function, uses, guards: Vec::new(), has_changed: false };
+    pass.region(&mut body);
+    let has_changed = pass.has_changed;
+    function.body = body;
+    has_changed
 }
 
 pub fn is_small(function: &Function, uses: &Uses, branch: &If) -> bool {
@@ -62,41 +47,76 @@ fn cost(function: &Function, value: Value) -> Option<u32> {
     }
 }
 
-struct Flatten {
-    /// Which lanes would have run the code at hand.
-    guard: Option<Value>,
+struct Flatten<'a> {
+    function: &'a mut Function,
+    uses: Uses,
+    /// The conditions of the ifs that are being flattened, each with whether it holds here.
+    guards: Vec<(Value, bool)>,
+    has_changed: bool,
 }
 
-impl Pass for Flatten {
-    fn inst(&mut self, rewriter: &mut Rewriter, value: Value) -> Value {
-        match (rewriter.old[value].op, self.guard) {
-            (Op::Demote, Some(guard)) => {
-                let condition = rewriter.args(value)[0];
-                let both = rewriter.new.alu(Alu::And, &[guard, condition]);
-                rewriter.new.emit(Op::Demote, rewriter.old[value].ty, &[both])
+impl Flatten<'_> {
+    fn region(&mut self, region: &mut Vec<Node>) {
+        let mut small = Vec::new();
+        for (index, node) in region.iter_mut().enumerate() {
+            match node {
+                Node::If(branch) if is_small(self.function, &self.uses, branch) => {
+                    small.push(index)
+                }
+                Node::If(branch) => branch.arms.iter_mut().for_each(|arm| self.region(arm)),
+                Node::Loop(repeat) => self.region(&mut repeat.body),
+                _ => {}
             }
-            _ => rewriter.copy_inst(value),
+        }
+        if small.is_empty() {
+            return;
+        }
+        self.has_changed = true;
+        let flat = Vec::with_capacity(region.len() + small.len() * MAX_COST as usize);
+        let mut small = small.into_iter().peekable();
+        for (index, node) in std::mem::replace(region, flat).into_iter().enumerate() {
+            match node {
+                Node::If(branch) if small.next_if_eq(&index).is_some() => {
+                    self.branch(&branch, region)
+                }
+                node => region.push(node),
+            }
         }
     }
 
-    fn branch(&mut self, rewriter: &mut Rewriter, branch: &If) {
-        if !is_small(rewriter.old, &rewriter.uses, branch) {
-            return rewriter.copy_if(self, branch);
-        }
-        let (condition, outer) = (rewriter.get(branch.condition), self.guard);
-        let guards = [condition, rewriter.new.not(condition)];
-        for (arm, guard) in branch.arms.iter().zip(guards) {
-            self.guard =
-                Some(outer.map_or(guard, |outer| rewriter.new.alu(Alu::And, &[outer, guard])));
-            rewriter.region(self, arm);
-        }
-        self.guard = outer;
-        for phi in &branch.phis {
-            if rewriter.uses.is_live(phi.result) {
-                let [if_true, if_false] = phi.sources.map(|source| rewriter.get(source));
-                let chosen = rewriter.new.select(condition, if_true, if_false);
-                rewriter.bind(phi.result, chosen);
+    fn branch(&mut self, branch: &If, flat: &mut Vec<Node>) {
+        for (arm, holds) in branch.arms.iter().zip([true, false]) {
+            self.guards.push((branch.condition, holds));
+            for node in arm {
+                match *node {
+                    Node::Inst(value) if self.function[value].op == Op::Demote => {
+                        self.demote(value, flat)
+                    }
+                    Node::Inst(value) => flat.push(Node::Inst(value)),
+                    Node::If(ref inner) => self.branch(inner, flat),
+                    _ => unreachable!("a small if has no loops"),
+                }
             }
+            self.guards.pop();
         }
+        for phi in branch.phis.iter().filter(|phi| self.uses.is_live(phi.result)) {
+            self.function.make_select(*phi, branch.condition);
+            flat.push(Node::Inst(phi.result));
+        }
+    }
+
+    fn demote(&mut self, old: Value, flat: &mut Vec<Node>) {
+        let mut lanes = self.function.args(old)[0];
+        let mut add = |op, ty, args: &[Value]| {
+            let value = self.function.add_unfolded(op, ty, args);
+            flat.push(Node::Inst(value));
+            value
+        };
+        for &(condition, holds) in &self.guards {
+            let guard =
+                if holds { condition } else { add(Op::Alu(Alu::Not), Type::Bool, &[condition]) };
+            lanes = add(Op::Alu(Alu::And), Type::Bool, &[guard, lanes]);
+        }
+        add(Op::Demote, Type::Void, &[lanes]);
     }
 }

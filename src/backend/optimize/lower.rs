@@ -8,7 +8,7 @@ use super::narrow;
 use crate::backend::ir::{
     Alu, Builder, Divergence, Op, Pass, Rewriter, Shader, Space, Type, Value,
 };
-use crate::backend::{Options, Result};
+use crate::backend::{Error, Options, Result};
 
 pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
     let old = std::mem::take(&mut shader.function);
@@ -16,7 +16,12 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
     let mut new = Builder::new(shader.floats, old.value_count());
     let mut rewriter = Rewriter::new(&old, &mut new);
     let arrays = Arrays::place(shader, &mut rewriter, &divergence, options.arrays)?;
-    rewriter.region(&mut Lower { divergence, arrays, agreed: None }, &old.body);
+    let most_values = options.max_instructions as usize;
+    let mut pass = Lower { divergence, arrays, agreed: None, most_values };
+    rewriter.region(&mut pass, &old.body);
+    if new.value_count() > pass.most_values {
+        return Err(Error::too_large(options.max_instructions));
+    }
     shader.function = new.finish();
     Ok(())
 }
@@ -24,6 +29,8 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
 struct Lower {
     divergence: Divergence,
     arrays: Arrays,
+    /// What is left of the limit on a shader's size.
+    most_values: usize,
     /// The last index that all lanes agree on, and its first lane: a sampler shares its image's.
     agreed: Option<(Value, Value)>,
 }
@@ -35,6 +42,13 @@ impl Pass for Lower {
             Op::Alu(Alu::UDiv) => {
                 let args = rewriter.args(value);
                 divide(rewriter.new, args[0], args[1])
+            }
+            Op::Fill(fill) => {
+                if rewriter.new.value_count() <= self.most_values {
+                    let elements = self.arrays.fill(rewriter.new, fill);
+                    self.most_values = self.most_values.saturating_sub(elements);
+                }
+                rewriter.new.undef(Type::Void)
             }
             Op::NonUniform => rewriter.get(args[0]),
             Op::Descriptor { .. } if self.varying_index(rewriter, value).is_some() => {

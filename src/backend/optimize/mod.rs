@@ -38,7 +38,7 @@ pub fn early(shader: &mut Shader, options: &Options, after_pass: AfterPass) -> R
     if options.forward && has.loads_of_writable_memory && forward::run(shader) {
         after_pass("forward", &shader.function)?;
     }
-    if options.flatten && (has.ifs || has.loops) && flatten::run(shader) {
+    if options.flatten && (has.ifs || has.loops) && flatten::run(&mut shader.function) {
         after_pass("flatten", &shader.function)?;
     }
     Ok(())

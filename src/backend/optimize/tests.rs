@@ -168,6 +168,16 @@ fn a_constant_table_is_stored_once_without_its_constant_columns() {
 }
 
 #[test]
+fn a_table_is_not_copied_for_each_look_up() {
+    let table = (0..2000).map(|n| (n * n).to_string()).collect::<Vec<_>>().join(", ");
+    let pipeline = compute(&format!(
+        "const int table[] = {{ {table} }};
+        [[unroll]] for (int i = 0; i < 100; i++) tile[i] = table[i + lane] + table[i];"
+    ));
+    Listing::of(&pipeline, &["limit.instructions=10000"]).has(&[(0, "loop"), (25, "Store")]);
+}
+
+#[test]
 fn only_a_descriptor_that_may_differ_between_lanes_gets_a_loop() {
     let sample =
         |index| listing(&format!("r[lane] = int(textureLod(textures[{index}], vec2(0), 0).y);"));

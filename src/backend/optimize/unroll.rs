@@ -143,7 +143,8 @@ impl Unroll<'_> {
             _ => PLAIN,
         };
         let cost = body.cost.saturating_mul(count);
-        let fits = rewriter.new.value_count() + cost as usize <= self.most_values;
+        let fits = rewriter.new.value_count() + body.instructions as usize * count as usize
+            <= self.most_values;
         (count == 1 || (fits && count <= most_iterations && cost <= most_cost)).then_some(count)
     }
 
@@ -195,6 +196,8 @@ impl Unroll<'_> {
 #[derive(Default)]
 struct Body {
     cost: u32,
+    /// With those that will cost nothing in the end.
+    instructions: u32,
     breaks: usize,
     loads: bool,
     /// The lengths of the arrays that the counter indexes, added up over the accesses.
@@ -380,9 +383,10 @@ impl Scale<'_, '_> {
         }
         self.sources[value.index()] = source;
         let times = self.times[usize::from(source.level)];
+        self.body.instructions = self.body.instructions.saturating_add(times);
         match op {
             _ if source.is_counted => return,
-            Op::Extract(_) | Op::Tuple | Op::Alu(Alu::FNeg | Alu::FAbs) => return,
+            Op::Extract(_) | Op::Tuple | Op::Fill(_) | Op::Alu(Alu::FNeg | Alu::FAbs) => return,
             Op::Load(access) | Op::Store(access) => match (access.space, self.source(args[1])) {
                 (Space::Array(array), Source { level, is_counted: true }) => {
                     let length = self.arrays[usize::from(array)].length * u32::from(level > 0);

@@ -11,7 +11,7 @@ use super::Reader;
 use super::items::Scalars;
 use super::pointers::Position;
 use super::types::{Kind, TypeId};
-use crate::backend::ir::{Access, Alu, LocalArray, Op, Space, Type, Value, Variable};
+use crate::backend::ir::{Access, Alu, Fill, LocalArray, Op, Space, Type, Value, Variable};
 use crate::backend::{Error, Result};
 
 /// The hardware gives a lane less scratch memory than this many dwords.
@@ -52,12 +52,13 @@ impl Reader<'_> {
         match info.kind {
             Kind::Pointer(..) if info.scalars == 0 => Err(Error::unsupported("variable pointers")),
             _ if info.leaves == 0 => Ok(()),
-            Kind::Array(element, count) => match length.saturating_mul(count) {
-                length @ 1..=MAX_ARRAY_LENGTH => {
+            // Specialization constants that were never meant to keep their defaults can give 0.
+            Kind::Array(element, count) => match length.saturating_mul(count.max(1)) {
+                length @ ..=MAX_ARRAY_LENGTH => {
                     self.add_cells(element, length, &mut None, is_local)
                 }
                 _ => Err(Error::invalid(format!(
-                    "a local array must have 1 to {MAX_ARRAY_LENGTH} elements"
+                    "a local array has more than {MAX_ARRAY_LENGTH} elements"
                 ))),
             },
             Kind::Struct(first, count) => (first..first + count).try_for_each(|member| {
@@ -196,10 +197,34 @@ impl Reader<'_> {
         })
     }
 
+    /// Stores constants in the whole of an array of scalars, vectors or matrices, in one go.
+    fn try_fill(&mut self, at: CellPointer, mut ty: TypeId, values: &[Value]) -> Option<()> {
+        while let Kind::Array(element, _) = self.types[ty].kind {
+            ty = element;
+        }
+        let cells = self.plain_cells(at, ty)?;
+        let fill = |(position, cell): (usize, usize)| {
+            let Cell::Array(array) = self.cells[cell] else { return None };
+            let length = self.shader.arrays[usize::from(array)].length as usize;
+            let column = values.get(position..)?.iter().step_by(cells.len());
+            let constants =
+                column.map(|&value| self.ir.as_const(value)).collect::<Option<Vec<_>>>()?;
+            (constants.len() == length).then_some(Fill { array, constants })
+        };
+        for fill in cells.clone().enumerate().map(fill).collect::<Option<Vec<_>>>()? {
+            self.ir.emit(Op::Fill(self.shader.fills.len() as u32), Type::Void, &[]);
+            self.shader.fills.push(fill);
+        }
+        Some(())
+    }
+
     pub fn store_cells(&mut self, at: CellPointer, ty: TypeId, values: &[Value]) -> Result<()> {
         if let Some(cells) = self.plain_cells(at, ty) {
             let element = self.ir.carry_out(at.element);
             cells.zip(values).for_each(|(cell, &value)| self.write_cell(cell, element, value));
+            return Ok(());
+        }
+        if self.try_fill(at, ty, values).is_some() {
             return Ok(());
         }
         let elements = self.elements(at, ty);

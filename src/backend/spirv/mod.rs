@@ -154,15 +154,8 @@ impl Reader<'_> {
         if self.work > WORK_PER_INSTRUCTION * u64::from(limit)
             || self.ir.value_count() > limit as usize
         {
-            return Err(too_large(limit));
+            return Err(Error::too_large(limit));
         }
         Ok(())
     }
-}
-
-#[cold]
-fn too_large(limit: u32) -> Error {
-    Error::invalid(format!(
-        "the shader has more than {limit} instructions after inlining (limit.instructions)"
-    ))
 }
