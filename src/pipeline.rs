@@ -6,6 +6,8 @@
 #[cfg(feature = "harness")]
 pub mod reflect;
 #[cfg(feature = "harness")]
+pub mod stand_in;
+#[cfg(feature = "harness")]
 pub mod vulkan;
 
 use serde::{Deserialize, Serialize};

@@ -36,12 +36,43 @@ pub fn pipeline(mut stages: Vec<Stage>, given: &Formats) -> Result<Pipeline> {
             b.name()
         );
     }
+    add_missing_stages(&mut stages)?;
     let reflections = reflect(&stages)?;
     reflections.iter().try_for_each(|stage| stage.module.check_complete())?;
     let layout = layout(&reflections)?;
     let graphics =
         (kind == PipelineType::Graphics).then(|| graphics(&reflections, given)).transpose()?;
     Ok(Pipeline { stages, layout, graphics, robust_buffer_access: false })
+}
+
+/// Tessellation and geometry cannot be compiled without the stages that feed them.
+fn add_missing_stages(stages: &mut Vec<Stage>) -> Result<()> {
+    use StageKind::{Geometry, TessellationControl, TessellationEvaluation, Vertex};
+    let position = |stages: &[Stage], kind| stages.iter().position(|stage| stage.kind == kind);
+    let inputs = |stage: &Stage| Reflection::of(stage)?.slots(StorageClass::Input);
+    match (position(stages, TessellationControl), position(stages, TessellationEvaluation)) {
+        (None, Some(evaluation)) => {
+            let words = stand_in::tessellation_control(&inputs(&stages[evaluation])?);
+            stages.insert(evaluation, Stage::new(TessellationControl, words, "main"));
+        }
+        (Some(index), None) => {
+            let control = Reflection::of(&stages[index])?;
+            let domains = [ExecutionMode::Triangles, ExecutionMode::Isolines];
+            let domain = domains.into_iter().find(|&mode| control.mode(mode).is_some());
+            let words = stand_in::tessellation_evaluation(
+                &control.slots(StorageClass::Output)?,
+                domain.unwrap_or(ExecutionMode::Quads),
+                &stages.get(index + 1).map_or(Ok(Vec::new()), inputs)?,
+            );
+            stages.insert(index + 1, Stage::new(TessellationEvaluation, words, "main"));
+        }
+        _ => {}
+    }
+    if matches!(stages[0].kind, TessellationControl | Geometry) {
+        let words = stand_in::vertex(&inputs(&stages[0])?);
+        stages.insert(0, Stage::new(Vertex, words, "main"));
+    }
+    Ok(())
 }
 
 pub fn reflect(stages: &[Stage]) -> Result<Vec<Reflection<'_>>> {

@@ -459,3 +459,31 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_lone_tessellation_or_geometry_stage_gets_the_stages_that_it_needs() {
+    use StageKind::*;
+    let tessellated = [Vertex, TessellationControl, TessellationEvaluation];
+    let input = "#version 450\nlayout(location = 1) in vec4 v[];";
+    for (extension, rest, kinds) in [
+        (
+            "tesc",
+            "layout(vertices = 3) out; void main() { gl_TessLevelOuter[0] = v[1].x; }",
+            &tessellated[..],
+        ),
+        (
+            "tese",
+            "layout(quads) in; layout(location = 0) patch in vec4 p; void main() { gl_Position = v[3] + p; }",
+            &tessellated,
+        ),
+        (
+            "geom",
+            "layout(points) in; layout(points, max_vertices = 1) out; void main() { gl_Position = v[0]; EmitVertex(); }",
+            &[Vertex, Geometry],
+        ),
+    ] {
+        let pipeline = testing::glsl(&[(extension, &format!("{input}{rest}"))]);
+        assert_eq!(pipeline.stages.iter().map(|stage| stage.kind).collect::<Vec<_>>(), kinds);
+        crate::backend::compile(&pipeline, &Default::default(), Default::default()).unwrap();
+    }
+}

@@ -174,7 +174,7 @@ fn a_table_is_not_copied_for_each_look_up() {
         "const int table[] = {{ {table} }};
         [[unroll]] for (int i = 0; i < 100; i++) tile[i] = table[i + lane] + table[i];"
     ));
-    Listing::of(&pipeline, &["limit.instructions=10000"]).has(&[(0, "loop"), (25, "Store")]);
+    Listing::of(&pipeline, &["limit.instructions=10000"]).has(&[(0, "loop"), (0, "Fill")]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ const COST_PER_ELEMENT: u32 = 3;
 const WITH_BREAKS: Limits = Limits(32, 256);
 /// The time goes into the inner loop, which would only be there many times over.
 const AROUND_LOOPS: Limits = Limits(3, 768);
-const REQUESTED: Limits = Limits(1024, 1 << 16);
+const REQUESTED: Limits = Limits(128, 1 << 16);
 
 /// Unrolling stops when the shader has grown by this many values.
 const MAX_GROWTH: usize = 1 << 18;

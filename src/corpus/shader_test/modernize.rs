@@ -44,13 +44,14 @@ const STATE: &[(&str, &[&str])] = &[
 /// Words that later versions reserve, with the version that does. Vulkan's are always new.
 const KEYWORDS: &[(u32, &[&str])] = &[
     (130, &["flat", "smooth", "noperspective", "uint", "case"]),
-    (400, &["patch", "precise", "subroutine"]),
+    (400, &["subroutine"]),
     (u32::MAX, &["sampler", "samplerShadow", "subpassInput", "common", "active", "filter"]),
     (u32::MAX, &["partition", "resource", "superp"]),
 ];
 
 /// These are qualifiers if a word follows them, and else the shader's own names.
-const MAYBE_QUALIFIERS: &[&str] = &["sample", "buffer", "shared", "coherent", "restrict"];
+const MAYBE_QUALIFIERS: &[&str] =
+    &["sample", "patch", "precise", "buffer", "shared", "coherent", "restrict"];
 
 /// Built-in functions that shaders for older versions write for themselves.
 const NEWER_FUNCTIONS: &[&str] = &[
@@ -98,7 +99,7 @@ pub fn for_vulkan(shader: &str, stage: StageKind, file: &str) -> String {
     let mut rewriter = Rewriter {
         stage,
         file,
-        version: 110,
+        version: required_version(file).unwrap_or(110),
         es: false,
         preamble: String::new(),
         declared: HashSet::new(),
@@ -123,6 +124,12 @@ pub fn for_vulkan(shader: &str, stage: StageKind, file: &str) -> String {
         }
     }
     format!("#version 450\n{}#line 1\n{text}", rewriter.preamble)
+}
+
+/// The version of a shader that does not name one: `GLSL >= 1.50`, in the test's requirements.
+fn required_version(file: &str) -> Option<u32> {
+    let version = file.lines().find_map(|line| line.strip_prefix("GLSL >= "))?;
+    version.trim().replace('.', "").parse().ok()
 }
 
 fn is_type(word: &str) -> bool {

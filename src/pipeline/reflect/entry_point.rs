@@ -24,6 +24,7 @@ pub struct Slot {
     pub count: u32,
     /// The second source of dual-source blending.
     pub second_source: bool,
+    pub patch: bool,
 }
 
 /// An input or output variable. A block goes by the name of its type.
@@ -119,8 +120,10 @@ impl<'a> Reflection<'a> {
                 continue;
             }
             let mut type_id = module.pointee(variable)?;
-            let arrayed = (over_vertices && decoration(Decoration::Patch).is_none())
-                || decoration(Decoration::PerVertexKHR).is_some();
+            let patch =
+                decoration(Decoration::Patch).is_some() || self.has_patch_members(type_id)?;
+            let arrayed =
+                (over_vertices && !patch) || decoration(Decoration::PerVertexKHR).is_some();
             if let (true, (Op::TypeArray, &[element, _])) = (arrayed, module.type_of(type_id)?) {
                 type_id = element;
             }
@@ -128,11 +131,19 @@ impl<'a> Reflection<'a> {
                 location: decoration(Decoration::Location),
                 component: decoration(Decoration::Component).unwrap_or(0),
                 second_source: decoration(Decoration::Index) == Some(1),
+                patch,
             };
             self.flatten(type_id, &mut next, &mut slots, 0)?;
         }
         slots.sort_by_key(|slot| (slot.location, slot.component));
         Ok(slots)
+    }
+
+    fn has_patch_members(&self, mut id: u32) -> Result<bool> {
+        if let (Op::TypeArray, &[element, _]) = self.module.type_of(id)? {
+            id = element;
+        }
+        Ok(self.module.member_decoration(id, 0, Decoration::Patch).is_some())
     }
 
     fn flatten(&self, id: u32, next: &mut Place, slots: &mut Vec<Slot>, depth: u32) -> Result<()> {
@@ -163,8 +174,8 @@ impl<'a> Reflection<'a> {
         let location = next.location.context("an input or output has no location")?;
         ensure!(location < MAX_LOCATIONS, "location {location} is out of range");
         ensure!(next.component < 4, "component {} is out of range", next.component);
-        let Place { component, second_source, .. } = *next;
-        slots.push(Slot { location, component, scalar, count, second_source });
+        let Place { component, second_source, patch, .. } = *next;
+        slots.push(Slot { location, component, scalar, count, second_source, patch });
         next.location = Some(location + (scalar.bits() * count).div_ceil(128));
         Ok(())
     }
@@ -337,6 +348,7 @@ struct Place {
     location: Option<u32>,
     component: u32,
     second_source: bool,
+    patch: bool,
 }
 
 fn binary(op: Op, a: u32, b: u32) -> Option<u32> {
