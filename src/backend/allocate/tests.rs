@@ -61,6 +61,25 @@ fn an_operand_that_outlives_its_phi_keeps_its_better_affinity() {
 }
 
 #[test]
+fn nested_phis_stay_in_the_register_of_the_outer_one() {
+    let (mut b, inputs) = Builder::new(&[1]);
+    let old = b.compute(DWORD, &inputs);
+    let mut outer = b.begin_if(true);
+    let mut inner = b.begin_if(true);
+    // The addend would like the result's register, where `old` still is.
+    let addend = b.compute(DWORD, &[]);
+    let new = b.op(Op::v_fma_f32, DWORD, Constraint::PreferOperand(0), &[addend, old]);
+    b.begin_else(&mut inner);
+    b.end_if(inner);
+    let inner = b.phi(DWORD, &b.reads(&[new, old]));
+    b.begin_else(&mut outer);
+    b.end_if(outer);
+    let outer = b.phi(DWORD, &b.reads(&[inner, old]));
+    b.store(&[outer]);
+    assert_eq!(copies_with(&b.finish(), "killed"), 0);
+}
+
+#[test]
 fn phis_that_take_the_parts_of_one_tuple_lie_side_by_side() {
     let (mut b, _) = Builder::new(&[]);
     let mut defaults: Vec<_> = (0..3).map(|_| b.compute(DWORD, &[])).collect();
@@ -156,6 +175,9 @@ fn an_array_moves_whole_and_from_its_base() {
     let allocated = allocate(b.finish(), NO_SPARE);
     assert_eq!(allocated.counters.moved_arrays, 1);
     assert_eq!(all_moves(&allocated), [(array, Reg::vgpr(1), Reg::vgpr(2))]);
+
+    let listing = format!("{:#}", allocated.program);
+    assert!(listing.contains(&format!("%{0}:v[2:5] = Copy %{0}:v[1:4]", array.0)), "{listing}");
 
     let mut code = Vec::new();
     let reads = allocated

@@ -121,7 +121,12 @@ impl Wishes {
             let target = &self.affinities.targets[index];
             base -= offset;
             let Some(base) = file.admits(base, target.shape) else { break };
-            if !target.is_phi && !self.has_room(file, index, base) {
+            let suits = match target.temp.filter(|_| target.is_phi) {
+                // An operand that has missed its seat must not lead a phi away from the next one.
+                Some(phi) => self.wish(phi).is_none_or(|wish| wish == i32::from(base.0)),
+                None => self.has_room(file, index, base),
+            };
+            if !suits {
                 break;
             }
             next = target.temp.and_then(|temp| self.affinities.bound_for(temp));
@@ -156,6 +161,12 @@ impl Wishes {
         let claims = &mut self.claims[bank as usize];
         claims.next_expiry = claims.next_expiry.min(time.end);
         claims.halves.insert(span);
-        claims.list.push(Claim { span, from: time.start, until: time.end });
+        // A chain of phis claims one register over and over.
+        match claims.list.last_mut().filter(|last| last.span == span) {
+            Some(last) => {
+                (last.from, last.until) = (last.from.min(time.start), last.until.max(time.end))
+            }
+            None => claims.list.push(Claim { span, from: time.start, until: time.end }),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::{Add, AddAssign, Neg, Range, Sub, SubAssign};
 
 use crate::backend::liveness::{Demand, Liveness, is_written};
-use crate::backend::mir::{Bank, Constraint, Instr, Opcode, Order, Program, Pseudo, Source};
+use crate::backend::mir::{Bank, Constraint, Instr, Opcode, Order, Program, Pseudo, Source, Temp};
 use crate::isa::{Class, Format, Op, Reg};
 
 /// An index into the nodes or the values of a graph.
@@ -91,7 +91,7 @@ pub struct Node {
     /// The last of the nodes whose results it reads.
     pub last_producer: Id,
     reads: Range<u32>,
-    results: Range<u32>,
+    results: Range<Id>,
     /// The nodes that it must follow without reading their results.
     follows: Range<u32>,
 }
@@ -103,8 +103,6 @@ pub struct Value {
     pub is_live_out: bool,
     /// Indexes `Graph::reads`.
     last_read: Id,
-    temp: u32,
-    feeds_phi: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -116,11 +114,14 @@ pub struct Read {
     previous: Id,
 }
 
-/// The latest builds in which a temporary was live at the block's end, and was read by a phi.
+/// The latest builds in which a temporary was live at the block's end, was read by a phi, and was
+/// given `value`.
 #[derive(Clone, Copy, Default)]
-struct Exit {
-    live: u32,
+struct Seen {
+    live_out: u32,
     feeds_phi: u32,
+    numbered: u32,
+    value: Id,
 }
 
 /// The last write to a kind of memory, and the reads since.
@@ -138,10 +139,8 @@ pub struct Graph {
     pub has_loads: bool,
     reads: Vec<Read>,
     follows: Vec<Id>,
-    results: Vec<Id>,
     /// By temporary.
-    value_of: Vec<Id>,
-    exits: Vec<Exit>,
+    seen: Vec<Seen>,
     builds: u32,
     /// Who has read the latest value in `scc`, and who has overwritten it since.
     scc_readers: Vec<Id>,
@@ -152,12 +151,7 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(program: &Program) -> Graph {
-        let temps = program.classes.len();
-        Graph {
-            value_of: vec![NONE; temps],
-            exits: vec![Exit::default(); temps],
-            ..Graph::default()
-        }
+        Graph { seen: vec![Seen::default(); program.classes.len()], ..Graph::default() }
     }
 
     #[inline]
@@ -174,9 +168,8 @@ impl Graph {
 
     /// Those that are used.
     #[inline]
-    pub fn results(&self, node: Id) -> impl Iterator<Item = Id> {
-        let Range { start, end } = self.node(node).results;
-        self.results[start as usize..end as usize].iter().copied()
+    pub fn results(&self, node: Id) -> Range<Id> {
+        self.node(node).results.clone()
     }
 
     #[inline]
@@ -204,11 +197,10 @@ impl Graph {
     }
 
     pub fn build(&mut self, program: &Program, liveness: &Liveness, block: usize) {
-        self.values.drain(..).for_each(|value| self.value_of[value.temp as usize] = NONE);
+        self.values.clear();
         self.nodes.clear();
         self.reads.clear();
         self.follows.clear();
-        self.results.clear();
         self.scc_readers.clear();
         self.scc_clobbers.clear();
         for memory in &mut self.memories {
@@ -217,69 +209,62 @@ impl Graph {
         }
 
         self.builds += 1;
-        let (exits, build, mut live_out) = (&mut self.exits[..], self.builds, Demand::default());
+        let (seen, build, mut live_out) = (&mut self.seen[..], self.builds, Demand::default());
         liveness.for_each_live_out(program, block, |temp| {
-            if std::mem::replace(&mut exits[temp.index()].live, build) != build {
+            if std::mem::replace(&mut seen[temp.index()].live_out, build) != build {
                 live_out += Demand::of(program.class(temp));
             }
         });
         program.for_each_fed_phi(block, |_, operand| {
-            operand.temp().into_iter().for_each(|temp| exits[temp.index()].feeds_phi = build);
+            operand.temp().into_iter().for_each(|temp| seen[temp.index()].feeds_phi = build);
         });
         (self.live_out, self.has_loads) = (Pressure::of(live_out), false);
         let block = &program.blocks[block];
         self.nodes.reserve(block.instrs.len());
         self.values.reserve(block.instrs.len());
-        self.results.reserve(block.instrs.len());
         self.reads.reserve(2 * block.instrs.len());
         block.instrs[block.phi_count()..].iter().for_each(|instr| self.add(program, instr));
     }
 
-    #[inline]
-    fn value(&mut self, program: &Program, temp: u32) -> Id {
-        let value = &mut self.value_of[temp as usize];
-        if *value == NONE {
-            *value = self.values.len() as Id;
-            let size = Pressure::of(Demand::of(program.classes[temp as usize]));
-            let exit = self.exits[temp as usize];
-            self.values.push(Value {
-                size,
-                producer: NONE,
-                is_live_out: exit.live == self.builds,
-                last_read: NONE,
-                temp,
-                feeds_phi: exit.feeds_phi == self.builds,
-            });
-        }
-        *value
+    #[inline(always)]
+    fn add_value(&mut self, temp: Temp, size: Pressure, producer: Id) {
+        let seen = &mut self.seen[temp.index()];
+        (seen.numbered, seen.value) = (self.builds, self.values.len() as Id);
+        let is_live_out = seen.live_out == self.builds;
+        self.values.push(Value { size, producer, is_live_out, last_read: NONE });
     }
 
     fn add(&mut self, program: &Program, instr: &Instr) {
         let node = self.nodes.len() as Id;
         let (first_read, first_follow) = (self.reads.len() as u32, self.follows.len() as u32);
-        let first_result = self.results.len() as u32;
+        let first_result = self.values.len() as Id;
         let (mut made, mut scratch) = (Pressure::default(), Pressure::default());
         let mut inherits = matches!(instr.opcode, Opcode::Pseudo(Pseudo::Collect | Pseudo::Split));
-        let (mut writes_scc, mut last_producer) = (None, NONE);
-        for def in &instr.defs {
+        let (mut writes_scc, mut last_producer, mut sets_exec) = (None, NONE, false);
+        for def in &instr.defs[..] {
             let class = program.class(def.temp);
+            let size = Pressure::of(Demand::of(class));
             if class.bank == Bank::Scc {
                 writes_scc = Some(!def.dead);
             }
             if !def.dead {
-                let value = self.value(program, def.temp.0);
-                self.results.push(value);
-                let value = &mut self.values[value as usize];
-                value.producer = node;
-                made += value.size;
-                inherits |= value.feeds_phi || matches!(def.constraint, Constraint::Tied(_));
+                self.add_value(def.temp, size, node);
+                made += size;
+                inherits |= self.seen[def.temp.index()].feeds_phi == self.builds
+                    || matches!(def.constraint, Constraint::Tied(_));
             } else if is_written(instr, def) {
-                scratch += Pressure::of(Demand::of(class));
+                scratch += size;
             }
+            sets_exec |=
+                def.constraint == Constraint::Fixed && def.place.reg().0 & !1 == Reg::EXEC.0;
         }
-        for operand in &instr.operands {
+        let results = first_result..self.values.len() as Id;
+        for operand in &instr.operands[..] {
             let Some(temp) = operand.temp() else { continue };
-            let value = self.value(program, temp.0);
+            if self.seen[temp.index()].numbered != self.builds {
+                self.add_value(temp, Pressure::of(Demand::of(program.class(temp))), NONE);
+            }
+            let value = self.seen[temp.index()].value;
             let Value { producer, last_read: previous, size, .. } = self.values[value as usize];
             if previous != NONE && previous >= first_read {
                 continue;
@@ -303,14 +288,16 @@ impl Graph {
         if let Some(is_used) = writes_scc {
             self.order_scc(node, is_used);
         }
-        let (kind, issue, latency) = timing(instr, program.wave_size);
+        let (kind, issue, latency) = match sets_exec || is_fence(instr) {
+            true => (Kind::Fence, 1, 2),
+            false => timing(instr, program.wave_size),
+        };
         if matches!(instr.order, Order::Read | Order::Write) {
             self.order_memory(node, instr);
         }
         self.has_loads |= matches!(kind, Kind::ScalarLoad | Kind::SharedLoad | Kind::VectorLoad);
         let (reads, follows) =
             (first_read..self.reads.len() as u32, first_follow..self.follows.len() as u32);
-        let results = first_result..self.results.len() as u32;
         self.nodes.push(Node {
             kind,
             issue,
@@ -352,12 +339,7 @@ impl Graph {
 }
 
 fn is_fence(instr: &Instr) -> bool {
-    let is_exec = |reg: Reg| reg == Reg::EXEC || reg.0 == Reg::EXEC.0 + 1;
     instr.order == Order::Fence
-        || instr
-            .defs
-            .iter()
-            .any(|def| def.constraint == Constraint::Fixed && is_exec(def.place.reg()))
         || match instr.opcode {
             Opcode::Machine(op) => op.writes_exec() || op.format() == Format::Sopp,
             Opcode::Pseudo(
@@ -369,9 +351,6 @@ fn is_fence(instr: &Instr) -> bool {
 
 /// As in the cycle model. Vector instructions issue twice in a wave of 64 lanes.
 fn timing(instr: &Instr, wave_size: u32) -> (Kind, u8, u16) {
-    if is_fence(instr) {
-        return (Kind::Fence, 1, 2);
-    }
     let passes = (wave_size / 32) as u8;
     let vector = |kind, busy: u8, latency: u16| {
         (kind, passes * busy, u16::from((passes - 1) * busy) + latency)

@@ -1,7 +1,8 @@
 //! The scheduler: reorders each block, before spilling, in up to three steps.
 //!
 //! 1. [`pressure`] finds an order that needs fewer registers, where that saves a granule.
-//! 2. [`loads`] starts loads early and together. Only this step may ask for more VGPRs.
+//! 2. [`loads`] starts loads early and together. Only this step may ask for more VGPRs, as far
+//!    as the [`Budget`] allows.
 //! 3. [`stalls`] fills the cycles that an instruction would wait with later ones.
 //!
 //! Each step takes instructions out of a [`Queue`], which knows what a move costs in registers.

@@ -17,24 +17,26 @@ impl Spiller<'_> {
         let holders = |temp: &Temp| {
             preds().filter(|&pred| self.exits[pred].binary_search(temp).is_ok()).count()
         };
-        let live = self.liveness.live_in(block, self.bank).iter().copied();
+        let live = self.liveness.live_in(block, self.bank);
+        let mut held: Vec<Temp> = preds().flat_map(|pred| &self.exits[pred]).copied().collect();
+        held.sort_unstable();
+        held.dedup();
+        held.retain(|temp| live.binary_search(temp).is_ok());
 
         if phis.is_empty() && here.preds(self.bank).len() <= 1 {
-            return live.filter(|temp| holders(temp) > 0).collect();
+            return held;
         }
         let Some(latch) = self.program.latch_of(block) else {
             // A value is not brought back on one edge unless it is about to be used.
             let is_near = |temp: &Temp| self.distance(*temp) < here.instrs.len() as u32;
-            let wanted = |temp: &Temp| {
-                holders(temp) == preds().count() || holders(temp) > 0 && is_near(temp)
-            };
-            return self.nearest_with_phis(live.filter(wanted).collect(), &phis);
+            held.retain(|temp| is_near(temp) || holders(temp) == preds().count());
+            return self.nearest_with_phis(held, &phis);
         };
 
         // What a loop does not use may only stay in registers that it never needs.
         let used = self.used_in(block, latch);
         let (inside, mut through): (Vec<_>, Vec<_>) =
-            live.partition(|temp| used.binary_search(temp).is_ok());
+            live.iter().copied().partition(|temp| used.binary_search(temp).is_ok());
         let peak = self.liveness.blocks[block..=latch]
             .iter()
             .map(|demand| demand.in_bank(self.bank))
@@ -94,9 +96,10 @@ impl Spiller<'_> {
             operand.source != Source::Undef && operand.temp() != Some(*phi)
         });
 
-        let live = self.liveness.live_in(to.index(), self.bank).iter().copied();
+        let live = self.liveness.live_in(to.index(), self.bank);
+        let kept = entry.iter().copied().filter(|temp| live.binary_search(temp).is_ok());
         let operands = in_registers.iter().filter_map(|(_, operand)| operand.temp());
-        let mut missing: Vec<Temp> = live.filter(|&temp| is_kept(temp)).chain(operands).collect();
+        let mut missing: Vec<Temp> = kept.chain(operands).collect();
         missing.retain(|&temp| self.is_in_bank(temp) && !self.holds_at_exit(from, temp));
         missing.sort_unstable();
         missing.dedup();
