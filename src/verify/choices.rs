@@ -18,8 +18,14 @@ pub enum Temper {
     Round,
     /// Zeros, large and tiny values, and those that the shader compares with.
     Bold,
-    /// As `Mild`, but loops end as soon as they can.
-    Brief,
+}
+
+/// How long the loops are that an integer input ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Loops {
+    Any,
+    Short,
+    Empty,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,12 +41,13 @@ pub struct Choices {
     pub seed: u64,
     /// Whether to fill a wave or more, where the number of invocations is free.
     pub crowded: bool,
+    loops: Loops,
 }
 
 impl Choices {
     pub fn new(random: &mut Random, temper: Temper) -> Self {
         let gene = Gene { seed: random.bits() as u32, temper };
-        Self { genes: [gene; _], seed: random.bits(), crowded: false }
+        Self { genes: [gene; _], seed: random.bits(), crowded: false, loops: Loops::Any }
     }
 
     pub fn mutate(&mut self, random: &mut Random, genes: u128) {
@@ -50,6 +57,16 @@ impl Choices {
             let temper = random.pick(&[Temper::Bold, Temper::Bold, Temper::Signed]);
             *gene = Gene { seed: random.bits() as u32, temper };
         }
+    }
+
+    /// The same inputs with shorter loops, if there can be any.
+    pub fn shortened(&self) -> Option<Self> {
+        let loops = match self.loops {
+            Loops::Any => Loops::Short,
+            Loops::Short => Loops::Empty,
+            Loops::Empty => return None,
+        };
+        Some(Self { loops, crowded: false, ..self.clone() })
     }
 
     /// Draws the images anew, and a few of the other values in the same temper.
@@ -67,7 +84,7 @@ impl Choices {
         let (Gene { seed, temper }, hint) = (self.genes[site.gene()], &site.hint);
         let seed = mix(site.key, seed.into());
         let own = Random::new(mix(seed, if hint.has(UNIFORM) { 0 } else { instance }));
-        let mut draw = Draw { hint, temper, common: Random::new(seed), own };
+        let mut draw = Draw { hint, temper, loops: self.loops, common: Random::new(seed), own };
         let width = site.scalar.width;
         let is_float = match site.scalar.class {
             Class::Float => hint.has(FLOAT | HALVES) || !hint.has(INDEXES | STEERS | BIT_FIELDS),
@@ -93,6 +110,7 @@ impl Choices {
 struct Draw<'a> {
     hint: &'a Hint,
     temper: Temper,
+    loops: Loops,
     /// The same for all of a site's values, and different for each.
     common: Random,
     own: Random,
@@ -112,8 +130,7 @@ impl Draw<'_> {
     fn float(&mut self) -> f64 {
         let hint = self.hint;
         let size = self.own.between(0.1, 1.0);
-        let may_be_negative =
-            !matches!(self.temper, Temper::Mild | Temper::Brief) && !hint.has(POSITIVE);
+        let may_be_negative = self.temper != Temper::Mild && !hint.has(POSITIVE);
         let sign = if may_be_negative && self.own.one_in(2) { -1.0 } else { 1.0 };
         if self.temper != Temper::Bold {
             return match self.temper {
@@ -146,9 +163,9 @@ impl Draw<'_> {
         let aimed = self.target().map(|target| target.round() as i64);
         let mut range = |low: u32, high: u32| i64::from(low + self.own.below(high - low));
         let value = match (mode, aimed) {
-            _ if self.temper == Temper::Brief && hint.has(ENDS_LOOP) => {
-                let least = u32::from(hint.has(POSITIVE));
-                aimed.filter(|&target| target < 64 && range(0, 2) == 0).unwrap_or(least.into())
+            _ if self.loops != Loops::Any && hint.has(ENDS_LOOP) => {
+                let aimed = aimed.filter(|&target| target < 64 && range(0, 2) == 0);
+                aimed.unwrap_or(if self.loops == Loops::Short { range(1, 4) } else { 0 })
             }
             _ if hint.has(EXTENT) && !hint.has(ENDS_LOOP) && !(is_bold && mode < 4) => {
                 range(256, 1024)

@@ -147,8 +147,9 @@ pub struct Evidence {
     pub conclusion: Option<Verdict>,
     /// In this trial a lane's path was undefined, so its garbage may have reached the others.
     pub excuses_garbage: bool,
-    /// How many values were far off, where a decision may have tipped.
-    pub suspicions: u32,
+    /// A value of this trial is far off, where a decision may have tipped.
+    is_suspect: bool,
+    pub suspect_trials: u32,
 }
 
 impl Evidence {
@@ -225,7 +226,7 @@ impl Evidence {
                 return self.wrong(name, lane.map(|lane| lane as u32), wanted, got);
             }
             _ => {
-                self.suspicions += u32::from(likeness == Likeness::Different);
+                self.is_suspect |= likeness == Likeness::Different;
                 &mut record.trial.explained
             }
         };
@@ -237,6 +238,7 @@ impl Evidence {
 
     pub fn end_trial(&mut self) {
         self.trials += 1;
+        self.suspect_trials += u32::from(std::mem::take(&mut self.is_suspect));
         for Record { total, trial, had_clean_trial, .. } in self.records.values_mut() {
             let Counts { confirmed, agreed, explained, undefined } = std::mem::take(trial);
             *had_clean_trial |= explained == 0 && confirmed + agreed > 0;
@@ -253,7 +255,12 @@ impl Evidence {
         }
         let doubt = match self.trials {
             0 => Some(self.obstacle.as_deref().unwrap_or("no input reached it").to_owned()),
-            _ => self.records.values().find_map(Record::doubt),
+            // Decisions do not tip that often by chance.
+            trials => self.records.values().find_map(Record::doubt).or_else(|| {
+                (2 * self.suspect_trials > trials).then(|| {
+                    "most inputs gave differences that rounding or a race could explain".to_owned()
+                })
+            }),
         };
         doubt.map_or(Verdict::Verified, Verdict::Inconclusive)
     }

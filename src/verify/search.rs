@@ -68,8 +68,10 @@ impl<'a> Search<'a> {
         branches.filter(is_open).collect()
     }
 
-    pub fn is_complete(&self) -> bool {
-        self.covered_sources.iter().flatten().all(|&covered| covered)
+    /// The share of all the stages' blocks that has run.
+    pub fn progress(&self) -> f64 {
+        let Coverage { executed, blocks } = self.coverage(0..self.covered_sources.len());
+        if blocks == 0 { 1.0 } else { f64::from(executed) / f64::from(blocks) }
     }
 
     /// Inputs like these, on which other decisions are close.
@@ -77,11 +79,6 @@ impl<'a> Search<'a> {
         let mut choices = suspect.clone();
         choices.shake(&mut self.random);
         choices
-    }
-
-    /// For when the last inputs ran too long.
-    pub fn propose_brief(&mut self) -> Choices {
-        Choices::new(&mut self.random, Temper::Brief)
     }
 
     /// `afresh` asks for inputs that have nothing to do with the earlier ones.
