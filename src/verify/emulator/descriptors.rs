@@ -243,7 +243,8 @@ pub fn slices(image: &Image) -> u32 {
     }
 }
 
-/// The size, levels, samples and type are where the hardware has them.
+/// The size, levels, samples and type are where the hardware has them. As a view may, it begins at
+/// a later level and layer of its image.
 fn image_descriptor(image: &Image, tag: u32) -> [u32; 8] {
     let (arrayed, multisampled) = (u32::from(image.declared.arrayed), image.declared.multisampled);
     let kind = match image.declared.shape {
@@ -253,16 +254,23 @@ fn image_descriptor(image: &Image, tag: u32) -> [u32; 8] {
         Shape::D3 => 10,
         Shape::Cube => 11,
     };
-    let last_level = if multisampled { image.samples.ilog2() } else { image.levels - 1 };
-    let [width, height, _] = image.extent.map(|size| size - 1);
+    let first_level = if image.levels > 1 { image.extent[0] % 3 } else { 0 };
+    let last_level =
+        if multisampled { image.samples.ilog2() } else { first_level + image.levels - 1 };
+    let [width, height, depth] = image.extent.map(|size| (size << first_level) - 1);
+    let first_layer = arrayed * (image.extent[0] / 3 % 3) * 6;
+    let layers = match image.declared.shape {
+        Shape::D3 => depth,
+        _ => first_layer << 16 | (first_layer + slices(image) - 1),
+    };
     let format = 77 << 20;
     let noise = |dword| mix(image.id.0.into(), dword) as u32;
     [
         tag | u32::from(image.id.0),
         width << 30 | format,
         1 << 31 | height << 14 | width >> 2,
-        kind << 28 | last_level << 16 | 0xfac,
-        slices(image) - 1,
+        kind << 28 | last_level << 16 | first_level << 12 | 0xfac,
+        layers,
         last_level << 4,
         noise(6),
         noise(7),
