@@ -12,7 +12,7 @@ pub enum Temper {
     /// Positive floats below 1, on which most formulas are defined.
     Mild,
     Signed,
-    /// Of either sign, and up to 4.
+    /// Floats of either sign up to 4, longer loops, and bit fields that are full.
     Large,
     /// Multiples of an eighth, on which much arithmetic is exact.
     Round,
@@ -54,7 +54,7 @@ impl Choices {
         for (_, gene) in
             self.genes.iter_mut().enumerate().filter(|(index, _)| genes >> index & 1 != 0)
         {
-            let temper = random.pick(&[Temper::Bold, Temper::Bold, Temper::Signed]);
+            let temper = random.pick(&[Temper::Bold, Temper::Bold, Temper::Signed, Temper::Large]);
             *gene = Gene { seed: random.bits() as u32, temper };
         }
     }
@@ -158,7 +158,7 @@ impl Draw<'_> {
 
     fn integer(&mut self, width: u8) -> i64 {
         let hint = self.hint;
-        let is_bold = self.temper == Temper::Bold;
+        let (is_bold, is_large) = (self.temper == Temper::Bold, self.temper == Temper::Large);
         let mode = self.mode(8);
         let aimed = self.target().map(|target| target.round() as i64);
         let mut range = |low: u32, high: u32| i64::from(low + self.own.below(high - low));
@@ -175,6 +175,8 @@ impl Draw<'_> {
             (2, Some(target)) if is_bold => target + range(0, 3) - 1,
             (3, _) if is_bold && !hint.has(POSITIVE) => 0,
             (4, _) if is_bold => range(0, 80),
+            _ if is_large && hint.has(BIT_FIELDS) && mode < 6 => self.own.bits() as i64,
+            _ if is_large && hint.has(ENDS_LOOP) => range(4, 12),
             _ if hint.has(ENDS_LOOP) && !(is_bold && hint.has(BIT_FIELDS)) => range(1, 5),
             // Small in each field, wherever the fields are.
             _ if hint.has(BIT_FIELDS) && hint.has(INDEXES | ENDS_LOOP) => {

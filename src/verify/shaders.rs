@@ -69,7 +69,8 @@ impl<'a> Shaders<'a> {
             match usage {
                 Usage::Image(declared) => resource.image_type = declared,
                 Usage::Unsized { offset, stride, is_measured } => {
-                    let is_short = self.pipeline.robust_buffer_access && random.one_in(4);
+                    let may_end = is_measured || self.pipeline.robust_buffer_access;
+                    let is_short = may_end && random.one_in(4);
                     if is_measured || is_short {
                         let length =
                             if is_short { 8 + random.below(24) } else { 100 + random.below(300) };

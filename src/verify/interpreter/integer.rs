@@ -91,6 +91,31 @@ fn absorbing(rows: Rows, width: u8, absorber: u64, operation: impl Fn(u64, u64) 
     });
 }
 
+/// A minimum or a maximum. Positive floats are ordered as their bits are, and shaders use that for
+/// atomics on depths, so such a float keeps its error.
+#[inline]
+fn extreme(rows: Rows, first_wins: impl Fn(u64, u64) -> bool) {
+    rows.map(|[a, b]| {
+        let (won, lost) = if first_wins(a.bits, b.bits) { (a, b) } else { (b, a) };
+        let trust = a.bit_trust().max(b.bit_trust());
+        let real = |cell: Cell| f32::from_bits(cell.bits as u32);
+        let is_ordered = |cell: Cell| match cell.kind {
+            Kind::F32 => real(cell) > cell.error,
+            kind => kind == Kind::Bits,
+        };
+        if trust != Trust::Unsure
+            || a.trust.max(b.trust) != Trust::Sure
+            || !is_ordered(a)
+            || !is_ordered(b)
+        {
+            return Cell { trust, ..Cell::exact(won.bits) };
+        }
+        // Bits that are no finite float are far from any that are, and `max` ignores their NaN.
+        let error = won.error.max(lost.error - (real(won) - real(lost)).abs());
+        if error == 0.0 { Cell::exact(won.bits) } else { Cell { error, kind: Kind::F32, ..won } }
+    });
+}
+
 impl IntOp {
     /// `width` is that of the first operand; for `Offset`, of the index.
     pub fn apply(self, width: u8, rows: Rows) {
@@ -133,10 +158,10 @@ impl IntOp {
             Self::ShiftRightSigned => {
                 lift(rows, width, |[a, b]| (b < bits).then(|| (s(a) >> b) as u64));
             }
-            Self::UMin => lift(rows, width, |[a, b]| Some(a.min(b))),
-            Self::UMax => lift(rows, width, |[a, b]| Some(a.max(b))),
-            Self::SMin => lift(rows, width, |[a, b]| Some(s(a).min(s(b)) as u64)),
-            Self::SMax => lift(rows, width, |[a, b]| Some(s(a).max(s(b)) as u64)),
+            Self::UMin => extreme(rows, |a, b| a <= b),
+            Self::UMax => extreme(rows, |a, b| a >= b),
+            Self::SMin => extreme(rows, |a, b| s(a) <= s(b)),
+            Self::SMax => extreme(rows, |a, b| s(a) >= s(b)),
             Self::Equal => lift(rows, 1, |[a, b]| Some((a == b).into())),
             Self::NotEqual => lift(rows, 1, |[a, b]| Some((a != b).into())),
             Self::ULess => lift(rows, 1, |[a, b]| Some((a < b).into())),

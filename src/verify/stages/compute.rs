@@ -13,7 +13,8 @@ const MAX_INVOCATIONS: u32 = 1024;
 /// The first workgroup often has work of its own, and later ones often have none.
 pub fn dispatch(random: &mut Random) -> Dispatch {
     let is_first = random.one_in(3);
-    let workgroup_id = [3, 3, 2].map(|limit| if is_first { 0 } else { random.below(limit) });
+    let limits = if random.one_in(5) { [12, 12, 4] } else { [3, 3, 2] };
+    let workgroup_id = limits.map(|limit| if is_first { 0 } else { random.below(limit) });
     Dispatch { workgroup_id, workgroup_count: workgroup_id.map(|id| id + 1 + random.below(3)) }
 }
 
