@@ -125,6 +125,8 @@ pub fn align(before: &Listing, after: &Listing) -> Vec<Row> {
 
 /// A pass that only one side runs counts if it changed the program.
 pub fn first_differing_pass(before: &Listing, after: &Listing) -> Option<String> {
+    // Compilers that share no pass have no first difference to speak of.
+    before.passes.iter().find(|(name, _)| after.passes.iter().any(|(other, _)| name == other))?;
     let (mut old, mut new) = (before.passes.iter().peekable(), after.passes.iter().peekable());
     let mut agreed = None;
     loop {

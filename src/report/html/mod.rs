@@ -211,7 +211,7 @@ fn explorer(block: &Block) -> Markup {
         section.panel.explorer {
             div.bar {
                 h2 { "Affected shaders" }
-                input.search type="search" placeholder="Filter by name (press /)" aria-label="Filter by name";
+                input.search type="search" placeholder="Filter (press /)" aria-label="Filter by name";
                 select.application aria-label="Application" { option value="" { "All applications" } }
                 select.stage aria-label="Stage" { option value="" { "All stages" } }
                 select.direction aria-label="Kind of change" {

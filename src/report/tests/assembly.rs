@@ -65,4 +65,5 @@ fn the_first_pass_that_differs_is_named() {
         assert!(difference(&before, &after).starts_with(&expected), "{pass}");
         assert!(difference(&after, &before).starts_with(&expected), "{pass}");
     }
+    assert!(!difference(&before, &with(&[("NIR", "x")])).contains("pass"));
 }
