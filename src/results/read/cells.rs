@@ -40,11 +40,17 @@ impl Cells {
         if self.ends.len() <= line.len() {
             self.ends.resize(line.len() + 1, 0);
         }
-        // Cells are a few bytes long, so a branch on the delimiter would be mispredicted.
+        // Cells are a few bytes long, so a search for each delimiter would be mispredicted.
+        self.bytes.resize(line.len().next_multiple_of(8), 0);
         let (ends, mut count) = (&mut self.ends[..], 0);
-        for (position, &byte) in line.iter().enumerate() {
-            ends[count] = position;
-            count += usize::from(byte == self.delimiter);
+        for (block, words) in self.bytes.as_chunks().0.chunks(8).enumerate() {
+            let mut found =
+                words.iter().rfold(0, |later, &word| later << 8 | matches(word, self.delimiter));
+            while found != 0 {
+                ends[count] = 64 * block + found.trailing_zeros() as usize;
+                count += 1;
+                found &= found - 1;
+            }
         }
         ends[count] = line.len();
         (self.count, self.gap) = (count + 1, 1);
@@ -84,5 +90,30 @@ impl Cells {
             self.count -= extra;
         }
         self.gap == 1
+    }
+}
+
+/// A bit for each of the bytes that is `wanted`.
+#[inline]
+fn matches(bytes: [u8; 8], wanted: u8) -> u64 {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    /// Moves the lowest bit of each byte into the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let difference = u64::from_le_bytes(bytes) ^ u64::from_ne_bytes([wanted; 8]);
+    let top_bit_of_zeros = !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS);
+    (top_bit_of_zeros >> 7).wrapping_mul(GATHER) >> 56
+}
+
+#[test]
+fn every_delimiter_is_found_and_nothing_else() {
+    let mut cells = Cells::new(b',');
+    for other in (0..=u8::MAX).filter(|&byte| byte != b'"') {
+        let period = usize::from(other) % 9 + 1;
+        let line = Vec::from_iter(
+            (0..usize::from(other)).map(|at| if at % period == 0 { b',' } else { other }),
+        );
+        assert!(cells.split(&line));
+        let found = (0..cells.len()).map(|index| cells.get(index));
+        assert!(found.eq(line.split(|&byte| byte == b',')), "{}", line.escape_ascii());
     }
 }
