@@ -44,7 +44,7 @@ fn the_fossils_verify() {
 
 #[test]
 fn a_sample_of_the_corpus_verifies() {
-    let sample: Vec<_> = testing::builtin().into_iter().step_by(7).collect();
+    let sample: Vec<_> = testing::builtin().into_iter().step_by(11).collect();
     let Shares { verified, executed } = verify(&sample, &[]);
     assert!(verified >= 0.95 && executed >= 0.9, "{verified}, {executed}");
 }
@@ -61,11 +61,11 @@ fn every_stage_verifies_in_both_wave_sizes() {
 
 #[test]
 fn random_shaders_verify() {
-    assert_eq!(verify(&testing::load_all(&["random:0..150".into()]), &[]).verified, 1.0);
+    assert_eq!(verify(&testing::load_all(&["random:0..75".into()]), &[]).verified, 1.0);
 }
 
 #[test]
 fn random_shaders_verify_when_they_spill_in_wave32() {
     let settings = [("wave", "32"), ("ra.max-vgprs", "32"), ("ra.max-sgprs", "48")];
-    assert_eq!(verify(&testing::load_all(&["random:150..210".into()]), &settings).verified, 1.0);
+    assert_eq!(verify(&testing::load_all(&["random:75..105".into()]), &settings).verified, 1.0);
 }

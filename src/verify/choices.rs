@@ -175,7 +175,8 @@ impl Draw<'_> {
             (2, Some(target)) if is_bold => target + range(0, 3) - 1,
             (3, _) if is_bold && !hint.has(POSITIVE) => 0,
             (4, _) if is_bold => range(0, 80),
-            _ if is_large && hint.has(BIT_FIELDS) && mode < 6 => self.own.bits() as i64,
+            // A bound on the whole word is only a guess where its fields are used.
+            _ if is_large && hint.has(BIT_FIELDS) && mode < 7 => return self.own.bits() as i64,
             _ if is_large && hint.has(ENDS_LOOP) => range(4, 12),
             _ if hint.has(ENDS_LOOP) && !(is_bold && hint.has(BIT_FIELDS)) => range(1, 5),
             // Small in each field, wherever the fields are.

@@ -23,7 +23,7 @@ impl Effort {
 const ROUTINE: Effort = Effort { trials: 16, work: 1_000_000 };
 const LEAST: Effort = Effort { trials: 6, work: 3_000_000 };
 /// While some blocks have not run, and while a third have not.
-const COVERING: Effort = Effort { trials: 48, work: 1_500_000 };
+const COVERING: Effort = Effort { trials: 64, work: 2_000_000 };
 const EXPLORING: Effort = Effort { trials: 96, work: 8_000_000 };
 /// While the verdict is open.
 const SETTLING: Effort = Effort { trials: 24, work: 12_000_000 };
@@ -60,7 +60,7 @@ impl Course {
         let covers = progress < 1.0 && spent.is_below(COVERING)
             || progress < 2.0 / 3.0 && spent.is_below(EXPLORING);
         if settles || covers || spent.is_below(ROUTINE) || spent.is_below(LEAST) {
-            let afresh = !covers || spent.trials % if settles { 2 } else { 4 } == 0;
+            let afresh = !covers || spent.trials % if settles { 2 } else { 3 } == 0;
             return Some((search.propose(afresh), false));
         }
         let suspect = self.suspect.as_ref().filter(|_| self.probed.is_below(PROBING))?;

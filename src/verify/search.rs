@@ -9,8 +9,9 @@ use super::shaders::Shaders;
 use super::verdict::Coverage;
 
 const OPENING: [Temper; 2] = [Temper::Mild, Temper::Signed];
-const FRESH: [Temper; 5] =
-    [Temper::Large, Temper::Bold, Temper::Signed, Temper::Round, Temper::Mild];
+/// `Bold` stands for a mixture.
+const FRESH: [Temper; 6] =
+    [Temper::Large, Temper::Bold, Temper::Signed, Temper::Bold, Temper::Large, Temper::Round];
 
 pub struct Search<'a> {
     shaders: &'a Shaders<'a>,
@@ -97,7 +98,8 @@ impl<'a> Search<'a> {
             let mut choices = Choices::new(random, temper);
             if temper == Temper::Bold {
                 choices = Choices::new(random, Temper::Mild);
-                let some = genes(random) & genes(random);
+                let some =
+                    genes(random) & if self.fresh % 4 == 0 { u128::MAX } else { genes(random) };
                 choices.mutate(random, some);
             }
             return choices;

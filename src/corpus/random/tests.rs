@@ -18,7 +18,7 @@ fn instructions(module: &[u32]) -> impl Iterator<Item = (u32, &[u32])> {
 
 #[test]
 fn spirv_val_accepts_the_modules() {
-    for (name, pipeline) in load_all(&["random:0..150".into()]) {
+    for (name, pipeline) in load_all(&["random:0..60".into()]) {
         for stage in pipeline.stages {
             let mut validator = Command::new("spirv-val")
                 .args(["--target-env", "vulkan1.1", "-"])

@@ -363,7 +363,7 @@ fn integer_operand(op: IntOp, width: u8, index: usize, other: Other, result: Hin
             Hint::below(width.into()).with(plain.uses)
         }
         (UExtract | SExtract, 1.., _) | (Insert, 2.., _) => Hint::below(u32::from(width) / 2),
-        (ShiftLeft, _, Some(c)) => number.undone(|x| x / c.exp2()),
+        (ShiftLeft, _, Some(c)) => number.undone(|x| x / c.exp2()).with(result.uses & BIT_FIELDS),
         (ShiftRight | ShiftRightSigned, _, Some(c)) => {
             number.undone(|x| x * c.exp2()).with(BIT_FIELDS)
         }
