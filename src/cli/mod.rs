@@ -35,6 +35,7 @@ Exit codes: 0 done; 1 the gate failed, code is wrong or (run) a shader failed; 2
 /// Compares two shader compilers on a corpus: statistics, a gate, and a check that the code is right.
 #[derive(Parser)]
 #[command(name = "shaderdiff", version, after_help = EPILOGUE, args_override_self = true)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Command {
     /// Compile the corpus with two compilers, and say what changed
     #[command(after_help = EPILOGUE)]

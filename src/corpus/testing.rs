@@ -44,11 +44,6 @@ pub fn glsl(stages: &[(&str, &str)]) -> Pipeline {
     loaded.remove(0).1
 }
 
-/// The one pipeline of a module in SPIR-V assembly.
-pub fn assembly(text: &str) -> Pipeline {
-    glsl(&[("spvasm", text)])
-}
-
 pub fn builtin() -> Vec<(String, Pipeline)> {
     load_all(&[])
 }
