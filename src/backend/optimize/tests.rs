@@ -105,6 +105,24 @@ fn a_loop_around_one_that_stays_is_not_unrolled() {
 }
 
 #[test]
+fn a_loop_gets_the_allowance_for_arrays_only_through_its_own_counter() {
+    let loops = |index, count| {
+        let work = "x = bitCount(x + lane);".repeat(60);
+        let body = format!(
+            "int a[64], x = lane;
+            for (int i = 0; i < 8; i++) {{
+                for (int j = 0; j < 4; j++) a[{index}] = x + j;
+                x += a[3]; {work}
+            }}
+            r[lane] = x;"
+        );
+        listing(&body).has(&[(count, "loop")]);
+    };
+    loops("j", 1);
+    loops("4 * i + j", 0);
+}
+
+#[test]
 fn what_follows_an_endless_loop_is_dropped() {
     listing(
         "int step = 0, x = lane;

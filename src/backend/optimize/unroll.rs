@@ -9,7 +9,7 @@ use super::flatten::is_small;
 use super::simplify::evaluate;
 use crate::backend::Options;
 use crate::backend::ir::{
-    Alu, Builder, Effect, Function, LocalArray, Loop, Node, Op, Pass, Rewriter, Shader, Space,
+    Alu, Builder, Effect, Function, LocalArray, Loop, Node, Op, Pass, Phi, Rewriter, Shader, Space,
     Value,
 };
 
@@ -214,6 +214,8 @@ struct Source {
     level: u16,
     /// Only counters and constants, so that it folds away.
     is_counted: bool,
+    /// Among them, a phi of the loop that is measured.
+    follows_loop: bool,
 }
 
 /// Evaluates old values. Those from outside of a loop are what the new function has for them.
@@ -310,7 +312,7 @@ struct Scale<'a, 'b> {
 
 impl Scale<'_, '_> {
     fn varying(&self) -> Source {
-        Source { level: self.times.len() as u16 - 1, is_counted: false }
+        Source { level: self.times.len() as u16 - 1, ..Source::default() }
     }
 
     fn source(&self, value: Value) -> Source {
@@ -319,16 +321,19 @@ impl Scale<'_, '_> {
             return self.sources[value.index()];
         }
         let constant = rewriter.old.as_const(value).or_else(|| rewriter.known_constant(value));
-        Source { level: 0, is_counted: constant.is_some() }
+        Source { is_counted: constant.is_some(), ..Source::default() }
     }
 
     fn repeat(&mut self, repeat: &Loop, times: u32) {
         self.times.push(times);
+        let follows = |scale: &Self, phi: &Phi| {
+            scale.times.len() == 2 || scale.source(phi.sources[0]).follows_loop
+        };
         for phi in &repeat.phis {
             let is_counted = self.counter.known.iter().any(|known| known.0 == phi.result);
             self.sources[phi.result.index()] = match phi.sources[1] == phi.result {
                 true => self.source(phi.sources[0]),
-                false => Source { is_counted, ..self.varying() },
+                false => Source { is_counted, follows_loop: follows(self, phi), ..self.varying() },
             };
         }
         self.region(&repeat.body);
@@ -372,11 +377,12 @@ impl Scale<'_, '_> {
     fn inst(&mut self, value: Value) {
         let old = self.counter.rewriter.old;
         let (op, args) = (old[value].op, old.args(value));
-        let mut source = Source { level: 0, is_counted: matches!(op, Op::Alu(_)) };
+        let mut source = Source { is_counted: matches!(op, Op::Alu(_)), ..Source::default() };
         for &arg in args {
-            let Source { level, is_counted } = self.source(arg);
-            (source.level, source.is_counted) =
-                (source.level.max(level), source.is_counted && is_counted);
+            let other = self.source(arg);
+            source.level = source.level.max(other.level);
+            source.is_counted &= other.is_counted;
+            source.follows_loop |= other.follows_loop;
         }
         if matches!(op.effect(), Effect::Reads | Effect::Writes) {
             source = self.varying();
@@ -388,8 +394,8 @@ impl Scale<'_, '_> {
             _ if source.is_counted => return,
             Op::Extract(_) | Op::Tuple | Op::Fill(_) | Op::Alu(Alu::FNeg | Alu::FAbs) => return,
             Op::Load(access) | Op::Store(access) => match (access.space, self.source(args[1])) {
-                (Space::Array(array), Source { level, is_counted: true }) => {
-                    let length = self.arrays[usize::from(array)].length * u32::from(level > 0);
+                (Space::Array(array), Source { follows_loop, is_counted: true, .. }) => {
+                    let length = self.arrays[usize::from(array)].length * u32::from(follows_loop);
                     let elements = &mut self.body.indexed_elements;
                     *elements = elements.saturating_add(length.saturating_mul(times));
                     return;

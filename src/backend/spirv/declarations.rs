@@ -21,7 +21,7 @@ pub struct EntryPoint<'a> {
     pub initialized: Vec<Id>,
     /// How many of [`Reader::scalars`] belong to the module's constants.
     pub global_scalars: usize,
-    /// The first feature whose declarations were passed over.
+    /// The last feature whose declarations were passed over.
     pub left_out: Option<String>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Reader<'a> {
                 Ok(()) => {}
                 Err(error) if !is_type_or_value(inst.op) => return Err(inst.locate(error)),
                 // Another entry point may be the only one to use it, or what is built on it.
-                Err(Error::Unsupported(feature)) => _ = self.entry.left_out.get_or_insert(feature),
+                Err(Error::Unsupported(feature)) => self.entry.left_out = Some(feature),
                 Err(Error::Invalid(cause))
                     if self.entry.left_out.is_some() && !cause.contains("(limit.") => {}
                 Err(error) => return Err(inst.locate(error)),
