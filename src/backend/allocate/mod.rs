@@ -174,6 +174,10 @@ impl Allocator<'_> {
             if needs_plan[bank as usize] {
                 self.make_plan(instr, bank);
                 self.commit(instr, bank);
+                if bank == Bank::Vgpr && !in_copy {
+                    let used = self.plan.busy(Phase::Reading);
+                    moves::widen_halves(&mut self.copy, &self.classes, &used);
+                }
             } else {
                 self.release_operands(instr, bank);
             }

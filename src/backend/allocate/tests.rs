@@ -104,6 +104,21 @@ fn a_half_alone_in_its_register_is_set_by_a_plain_move() {
 }
 
 #[test]
+fn a_half_that_is_pushed_aside_alone_moves_as_a_dword() {
+    let (mut b, _) = Builder::new(&[]);
+    let values = [Class::HALF, DWORD].map(|class| b.compute(class, &[]));
+    b.store(&values);
+    let allocated = allocate(b.finish(), "opt.schedule=off ra.force=evict");
+    let mut code = Vec::new();
+    for copy in allocated.instrs().filter(|instr| instr.is_parallel_copy()) {
+        copies::lower(copy, &allocated.program, &mut code);
+    }
+    let forms: Vec<_> =
+        code.iter().map(|instruction| (instruction.op, instruction.fields)).collect();
+    assert_eq!(forms, [(Op::v_mov_b32, isa::Fields::None)]);
+}
+
+#[test]
 fn a_value_that_is_displaced_twice_is_copied_once() {
     // The first result pushes a value into the gap that the second one then needs.
     let (mut b, inputs) = Builder::new(&[1, 1, 1]);
