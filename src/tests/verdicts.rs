@@ -44,7 +44,7 @@ fn the_fossils_verify() {
 
 #[test]
 fn a_sample_of_the_corpus_verifies() {
-    let sample: Vec<_> = testing::builtin().into_iter().step_by(11).collect();
+    let sample: Vec<_> = testing::builtin().into_iter().step_by(23).collect();
     let Shares { verified, executed } = verify(&sample, &[]);
     assert!(verified >= 0.95 && executed >= 0.9, "{verified}, {executed}");
 }

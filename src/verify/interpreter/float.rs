@@ -52,6 +52,7 @@ pub enum FloatOp {
     Sin,
     Cos,
     Tanh,
+    Asinh,
     Asin,
     Acos,
     Atan2,
@@ -442,6 +443,14 @@ impl FloatOp {
             Self::Tanh => float.lift(rows, |[x]| {
                 let flat = (x.value.abs() - x.error).max(0.0).tanh();
                 sure(x.value.tanh(), x.error * (1.0 - flat * flat) + 12.0 * unit)
+            }),
+            // Its error is that of log(x + sqrt(x * x + 1)), whose sum cancels for negative x.
+            Self::Asinh => float.lift(rows, |[x]| {
+                let (value, root) = (x.value.asinh(), x.value.hypot(1.0));
+                let sum = Real { value: value.exp(), error: 2.2 * x.error + 8.0 * unit * root };
+                let log = log2(sum, unit);
+                let is_sure = log.trust == Trust::Sure && root * root < limits.largest;
+                sure_if(is_sure, value, log.error * LN_2 + unit * value.abs())
             }),
             Self::Asin | Self::Acos => float.lift(rows, |[x]| {
                 let value = if self == Self::Asin { x.value.asin() } else { x.value.acos() };

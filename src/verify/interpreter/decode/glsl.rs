@@ -35,10 +35,10 @@ impl Builder {
         self.float_with(Min, w, raised, 1.0)
     }
 
-    /// log(x + sqrt(x * x + constant))
-    fn area(&mut self, w: u8, x: Slot, constant: f64) -> Slot {
+    /// log(x + sqrt(x * x - 1))
+    fn acosh(&mut self, w: u8, x: Slot) -> Slot {
         let square = self.float(Mul, w, &[x, x]);
-        let sum = self.float_with(Add, w, square, constant);
+        let sum = self.float_with(Add, w, square, -1.0);
         let root = self.float(FloatOp::Sqrt, w, &[sum]);
         let sum = self.float(Add, w, &[x, root]);
         self.log(w, sum)
@@ -90,6 +90,7 @@ fn unary_operation(op: Glsl) -> Option<FloatOp> {
         Glsl::Asin => FloatOp::Asin,
         Glsl::Acos => FloatOp::Acos,
         Glsl::Tanh => FloatOp::Tanh,
+        Glsl::Asinh => FloatOp::Asinh,
         Glsl::Exp2 => FloatOp::Exp2,
         Glsl::Log2 => FloatOp::Log2,
         Glsl::Sqrt => FloatOp::Sqrt,
@@ -269,8 +270,7 @@ impl Decoder<'_> {
                 let sum = b.float(Add, w, &powers);
                 b.float_with(Mul, w, sum, 0.5)
             },
-            Glsl::Asinh => |b, w, [x]| b.area(w, x, 1.0),
-            Glsl::Acosh => |b, w, [x]| b.area(w, x, -1.0),
+            Glsl::Acosh => |b, w, [x]| b.acosh(w, x),
             Glsl::Atanh => |b, w, [x]| {
                 let terms = [b.float_with(Add, w, x, 1.0), b.subtract_from(w, 1.0, x)];
                 let ratio = b.float(Div, w, &terms);
