@@ -486,7 +486,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Puts each case before the one that it falls into, and gives whether any does.
-    fn order_cases(&mut self, cases: &mut Vec<(BlockId, Value)>, default: BlockId) -> Result<bool> {
+    fn order_cases(&mut self, cases: &mut [(BlockId, Value)], default: BlockId) -> Result<bool> {
         let mut falls_through = false;
         let mut next_to_default = None;
         for index in 0..cases.len() {
