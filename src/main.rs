@@ -9,8 +9,11 @@ mod compare;
 mod corpus;
 #[cfg(feature = "harness")]
 mod harness;
+// The worker uses only its own side of these two.
+#[cfg_attr(not(feature = "harness"), allow(dead_code))]
 mod isa;
 mod pipeline;
+#[cfg_attr(not(feature = "harness"), allow(dead_code))]
 mod protocol;
 #[cfg(feature = "harness")]
 mod report;

@@ -14,8 +14,10 @@ mod table;
 pub mod tests;
 mod waits;
 
+#[cfg(test)]
+pub use decode::decode;
 #[cfg(any(feature = "harness", test))]
-pub use decode::{DecodeError, decode, decode_all};
+pub use decode::{DecodeError, decode_all};
 pub use encode::{CODE_END, encode, size};
 pub use instruction::*;
 pub use opcodes::{Access, Class, Format, Level, Sampling, Type};

@@ -98,8 +98,8 @@ impl<'a> Search<'a> {
             let mut choices = Choices::new(random, temper);
             if temper == Temper::Bold {
                 choices = Choices::new(random, Temper::Mild);
-                let some =
-                    genes(random) & if self.fresh % 4 == 0 { u128::MAX } else { genes(random) };
+                let some = genes(random)
+                    & if self.fresh.is_multiple_of(4) { u128::MAX } else { genes(random) };
                 choices.mutate(random, some);
             }
             return choices;

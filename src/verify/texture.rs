@@ -111,7 +111,7 @@ impl Lookup {
 /// The point on the cube from -1 to 1 that the hardware's coordinates, in [1, 2], name.
 pub fn cube_point(face: u32, s: f32, t: f32) -> [f32; 3] {
     let mut point = cube_gradient(face, s - 1.5, t - 1.5);
-    point[(face as usize / 2).min(2)] = if face % 2 == 0 { 1.0 } else { -1.0 };
+    point[(face as usize / 2).min(2)] = if face.is_multiple_of(2) { 1.0 } else { -1.0 };
     point
 }
 

@@ -90,8 +90,8 @@ impl Geometry {
                 end - bytes
             };
             let emitted = primitives * capacity;
-            let mut layout = SharedLayout::default();
-            layout.outputs = array(emitted * outputs.shared_stride());
+            let outputs = array(emitted * outputs.shared_stride());
+            let mut layout = SharedLayout { outputs, ..SharedLayout::default() };
             if self.fixed_strips.is_none() {
                 [layout.positions, layout.origins, layout.counts, layout.wave_counts] =
                     [emitted, emitted, primitives, MAX_LANES / 32].map(|dwords| array(4 * dwords));

@@ -53,7 +53,8 @@ fn every_form_decodes_to_itself() {
 /// the nearest form that it does take, with the bits changed that the manual gives for the field.
 #[test]
 fn the_forms_that_llvm_lacks_differ_from_its_nearest_in_one_field() {
-    let cases: [(&str, &str, fn(&mut Vec<u32>)); 7] = [
+    type Damage = fn(&mut Vec<u32>);
+    let cases: [(&str, &str, Damage); 7] = [
         ("v_mov_b32 v1, 0x5", "v_mov_b32 v1, 100", |words| words[1] = 5),
         ("v_add_f16 v1, 0x12345678, v2", "v_add_f16 v1, 100, v2", |words| words[1] = 0x1234_5678),
         ("v_fma_mix_f32 v0, 0x41200000, v1, v2", "v_fma_mix_f32 v0, 100, v1, v2", |words| {

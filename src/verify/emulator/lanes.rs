@@ -119,7 +119,7 @@ pub fn permute_through_lds(wave: &mut Wave, instruction: &Instruction, offset: u
     let addresses = wave.vgpr(address, 0).clone();
     let addressed = |lane: usize| {
         let address = addresses.get(lane).rearrange(|bits| bits & 0x7f).value()?;
-        Some(lane & 32 | (address as usize + usize::from(offset)) / 4 % 32)
+        Some(lane & 32 | ((address as usize + usize::from(offset)) / 4 % 32))
     };
     let swizzles = op == Op::ds_swizzle_b32;
     if swizzles && offset >= 0xc000 {

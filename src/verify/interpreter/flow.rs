@@ -38,10 +38,10 @@ impl Influence {
                 influence.slots.extend(&step.results);
                 match step.operation {
                     Operation::StoreIndexed(element) => influence.slots.extend(element.slots()),
-                    Operation::Store(access) | Operation::Atomic(access, _) => {
-                        if !influence.regions.contains(&Region::of(access)) {
-                            influence.regions.push(Region::of(access));
-                        }
+                    Operation::Store(access) | Operation::Atomic(access, _)
+                        if !influence.regions.contains(&Region::of(access)) =>
+                    {
+                        influence.regions.push(Region::of(access));
                     }
                     Operation::Demote | Operation::EmitVertex | Operation::EndPrimitive
                         if may_join =>

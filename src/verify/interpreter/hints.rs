@@ -351,7 +351,7 @@ fn integer_operand(op: IntOp, width: u8, index: usize, other: Other, result: Hin
         (Add, _, Some(c)) => number.undone(|x| x - c),
         (Sub, 0, Some(c)) => number.undone(|x| x + c),
         (Add | Sub, ..) => Hint { bound: result.bound.map(|bound| bound.div_ceil(2)), ..number },
-        (Mul, _, Some(c)) if c > 65536.0 || c < -1.0 => plain.with(BIT_FIELDS),
+        (Mul, _, Some(c)) if !(-1.0..=65536.0).contains(&c) => plain.with(BIT_FIELDS),
         (Mul, _, Some(c)) => number.undone(|x| x / c.abs()),
         (Mul, ..) => number.undone(f64::sqrt),
         (UDiv | SDiv, 0, Some(c)) => number.undone(|x| x * c),

@@ -58,7 +58,9 @@ const WITHOUT_RESULT: &str = "
     buffer_gl1_inv s_code_end s_dcache_inv s_gl1_inv s_memrealtime s_memtime s_setprio s_sleep
     s_waitcnt_depctr v_nop s_getreg_b store_format_d16";
 
-const FORMS: [(&str, fn(&Instruction) -> bool); 13] = {
+type HasForm = fn(&Instruction) -> bool;
+
+const FORMS: [(&str, HasForm); 13] = {
     macro_rules! fields {
         ($($pattern:tt)*) => { |instruction| matches!(instruction.fields, $($pattern)*) };
     }

@@ -36,7 +36,7 @@ pub fn dpp_reads_the_lane_that_its_control_names() {
                 if lane % 16 < 13 { value(lane + 3) } else { old(lane) }
             }),
             (&dpp(0x112, 15, 15, true), &|lane| if lane % 16 >= 2 { value(lane - 2) } else { 0 }),
-            (&dpp(0x121, 15, 15, false), &|lane| value(lane & !15 | (lane + 15) % 16)),
+            (&dpp(0x121, 15, 15, false), &|lane| value(lane & !15 | ((lane + 15) % 16))),
             (&dpp(0x140, 15, 15, false), &|lane| value(lane / 16 * 16 + 15 - lane % 16)),
             (&dpp(0x141, 15, 15, false), &|lane| value(lane / 8 * 8 + 7 - lane % 8)),
             (&dpp(0x155, 15, 15, false), &|lane| value(lane / 16 * 16 + 5)),
@@ -73,8 +73,8 @@ pub fn lanes_are_read_written_and_permuted() {
                 }),
                 (&permute("permlane16"), &|lane| value(lane ^ 15)),
                 (&permute("permlanex16"), &|lane| value(lane ^ 31)),
-                (&through_lds("bpermute"), &|lane| value(lane & 32 | (lane + 5) % 32)),
-                (&through_lds("permute"), &|lane| value(lane & 32 | (lane + 27) % 32)),
+                (&through_lds("bpermute"), &|lane| value(lane & 32 | ((lane + 5) % 32))),
+                (&through_lds("permute"), &|lane| value(lane & 32 | ((lane + 27) % 32))),
                 ("%r = call i32 @llvm.amdgcn.ds.swizzle(i32 %i0, i32 u0x801b)", &|lane| {
                     value(lane ^ 3)
                 }),

@@ -71,7 +71,8 @@ pub fn past_its_end_a_buffer_reads_zero() {
 pub fn parts_of_registers_are_loaded_and_stored() {
     for (space, memory) in [(1, "%outputs"), (3, "@lds"), (5, "%array")] {
         let bench = if space == 5 { bench_with_scratch() } else { bench(8) };
-        let mut cases: Vec<(String, Box<dyn Fn(u32) -> u32>)> = Vec::new();
+        type Expected<'a> = Box<dyn Fn(u32) -> u32 + 'a>;
+        let mut cases: Vec<(String, Expected)> = Vec::new();
         for (bits, signed, from) in [(8, false, 0), (8, true, 16), (16, false, 16), (16, true, 0)] {
             let widen = if signed { "sext" } else { "zext" };
             let array = if space == 5 { "%array = alloca [128 x i32], addrspace(5)" } else { "" };

@@ -62,7 +62,11 @@ impl Builder {
         let size = matrix.len().isqrt();
         let kept = (0..matrix.len()).filter(|n| n / size != column && n % size != row);
         let minor = self.determinant(w, &kept.map(|n| matrix[n]).collect::<Slots>());
-        if (column + row) % 2 == 0 { minor } else { self.float(FloatOp::Negate, w, &[minor]) }
+        if (column + row).is_multiple_of(2) {
+            minor
+        } else {
+            self.float(FloatOp::Negate, w, &[minor])
+        }
     }
 
     fn determinant(&mut self, w: u8, matrix: &[Slot]) -> Slot {
