@@ -16,17 +16,14 @@ enum Kind {
     ChangedRegister,
     ChangedOpcode,
     RemovedWait,
-    /// A negation or an output modifier comes or goes, or `abs` or `clamp` goes.
+    /// A negation, `abs`, `clamp` or an output modifier comes or goes.
     FlippedModifier,
-    /// `abs` or `clamp` comes. That changes nothing where the value is in range already, as it
-    /// often is, so these are counted apart.
-    AddedLimit,
 }
 
 use Kind::*;
 
-const KINDS: [Kind; 6] =
-    [DroppedInstruction, ChangedRegister, ChangedOpcode, RemovedWait, FlippedModifier, AddedLimit];
+const KINDS: [Kind; 5] =
+    [DroppedInstruction, ChangedRegister, ChangedOpcode, RemovedWait, FlippedModifier];
 
 /// What takes the instruction's place, if it can be damaged in this way.
 fn damage(
@@ -66,15 +63,10 @@ fn damage(
                 Op::ALL.iter().copied().filter(|&other| shape(other) == shape(op)).collect();
             instruction.op = random.pick(&alike);
         }
-        FlippedModifier | AddedLimit => {
+        FlippedModifier => {
             let Fields::Vop3(modifiers) = &mut instruction.fields else { return None };
             let source = 1 << random.below(op.operands().len() as u32);
-            let which = random.below(4);
-            let adds = which == 1 && modifiers.abs & source == 0 || which == 2 && !modifiers.clamp;
-            if adds != (kind == AddedLimit) {
-                return None;
-            }
-            match (which, modifiers.omod) {
+            match (random.below(4), modifiers.omod) {
                 (0, _) => modifiers.neg ^= source,
                 (1, _) => modifiers.abs ^= source,
                 (2, _) => modifiers.clamp ^= true,
@@ -161,9 +153,7 @@ fn hunt(pipelines: &[(String, Pipeline)], count: u32, seed: u64) -> f64 {
             }
             let of_kind = tally.entry(kind).or_default();
             *of_kind = (of_kind.0 + u32::from(is_caught), of_kind.1 + 1);
-            if kind != AddedLimit {
-                (caught, tried) = (caught + u32::from(is_caught), tried + 1);
-            }
+            (caught, tried) = (caught + u32::from(is_caught), tried + 1);
         }
         if tried >= count {
             break;
@@ -172,7 +162,7 @@ fn hunt(pipelines: &[(String, Pipeline)], count: u32, seed: u64) -> f64 {
     tally
         .iter()
         .for_each(|(kind, (caught, tried))| println!("{kind:?}: {caught} of {tried} caught"));
-    println!("All but AddedLimit: {caught} of {tried} caught");
+    println!("In all: {caught} of {tried} caught");
     assert!(tried >= count, "too few pipelines verify");
     f64::from(caught) / f64::from(tried)
 }
