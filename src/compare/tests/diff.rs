@@ -4,7 +4,7 @@ use crate::compare::{self, Conclusion, Diff, Fate, Options, Spread, application_
 use crate::results::{Better, Results};
 
 fn refusal(before: &Results, after: &Results, options: &Options) -> String {
-    compare::diff(before, after, options).err().expect("an error").to_string()
+    format!("{:#}", compare::diff(before, after, options).err().expect("an error"))
 }
 
 fn fates(diff: &Diff) -> Vec<(String, Fate)> {
