@@ -137,8 +137,13 @@ impl<'a> Diff<'a> {
                 .for_each(|(found, _)| found.better = better);
         }
         let columns: Vec<_> = columns.into_values().collect();
-        let scans: Vec<Scan> =
-            columns.par_iter().map(|(statistic, sides)| self.scan(statistic, *sides)).collect();
+        // In the order of the rows, a column is read straight through, not all over memory.
+        let mut by_row: Vec<_> = self.pairs.iter().copied().zip(0..).collect();
+        by_row.par_sort_unstable_by_key(|(pair, _)| pair.before);
+        let scans: Vec<Scan> = columns
+            .par_iter()
+            .map(|(statistic, sides)| self.scan(&by_row, statistic, *sides))
+            .collect();
 
         let mut is_affected = vec![false; self.pairs.len()];
         scans
@@ -173,11 +178,17 @@ impl<'a> Diff<'a> {
         Ok(())
     }
 
-    fn scan(&self, statistic: &Statistic, [before, after]: [Option<&Column>; 2]) -> Scan {
+    /// Each pair comes with its index.
+    fn scan(
+        &self,
+        pairs: &[(Pair, u32)],
+        statistic: &Statistic,
+        [before, after]: [Option<&Column>; 2],
+    ) -> Scan {
         let mut scan = Scan::default();
         scan.by_application.resize(self.applications.len(), Totals::default());
         let is_measure = statistic.role == Role::Measure;
-        for (pair, index) in self.pairs.iter().zip(0..) {
+        for &(pair, index) in pairs {
             let old = before.and_then(|column| column.get(pair.before as usize));
             let new = after.and_then(|column| column.get(pair.after as usize));
             let (Some(old), Some(new)) = (old, new) else {
