@@ -33,7 +33,7 @@ install_wanted() {
         # apt refuses to run twice at once, so scripts that run side by side take turns.
         flock 9
         "${apt[@]}" update
-        "${apt[@]}" install --yes --no-install-recommends "${missing_packages[@]}" >/dev/null
+        "${apt[@]}" install --yes "${missing_packages[@]}" >/dev/null
     } 9<"${BASH_SOURCE[0]}"
     missing_packages=()
 }
