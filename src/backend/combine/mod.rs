@@ -79,7 +79,11 @@ pub fn remove_dead_code(program: &mut Program) -> Vec<u32> {
     for (block, &is_header) in program.blocks.iter_mut().zip(&headers).rev() {
         let counted = if is_header { block.phi_count() } else { 0 };
         for instr in block.instrs[counted..].iter_mut().rev() {
-            if is_dead(instr, &uses) { remove(instr) } else { count(&mut uses, instr) }
+            if is_dead(instr, &uses) {
+                remove(instr);
+            } else {
+                count(&mut uses, instr);
+            }
         }
         block.instrs.retain(|instr| !is_removed(instr));
     }
@@ -91,9 +95,8 @@ fn is_dead(instr: &Instr, uses: &[u32]) -> bool {
 }
 
 /// Leaves a copy of nothing, so that the block's other instructions keep their positions.
-fn remove(instr: &mut Instr) {
-    instr.opcode = Opcode::Pseudo(Pseudo::Copy);
-    instr.defs.clear();
+fn remove(instr: &mut Instr) -> Instr {
+    std::mem::replace(instr, Instr::pseudo(Pseudo::Copy, &[], &[]))
 }
 
 fn is_removed(instr: &Instr) -> bool {

@@ -164,8 +164,7 @@ impl Packer<'_> {
             if let Some(op) = packed_form(&instr) {
                 let cost = |place: usize| Some((self.cost(&out[waiting[place]], &instr)?, place));
                 if let Some((_, place)) = (0..waiting.len()).filter_map(cost).min() {
-                    let nothing = Instr::pseudo(Pseudo::Copy, &[], &[]);
-                    let first = std::mem::replace(&mut out[waiting.remove(place)], nothing);
+                    let first = super::remove(&mut out[waiting.remove(place)]);
                     self.pack(op, [&first, &instr], &mut out);
                     continue;
                 }

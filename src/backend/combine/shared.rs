@@ -99,8 +99,7 @@ impl Pairing<'_> {
     fn join(&mut self, earlier: usize, later: usize, Form { op, fields, base }: Form) {
         let is_store = self.instrs[later].defs.is_empty();
         let (kept, dropped) = if is_store { (later, earlier) } else { (earlier, later) };
-        let other =
-            std::mem::replace(&mut self.instrs[dropped], Instr::pseudo(Pseudo::Copy, &[], &[]));
+        let other = super::remove(&mut self.instrs[dropped]);
         let address = self.rebased(other.operands[0], base, kept);
         let instr = &mut self.instrs[kept];
         (instr.opcode, instr.fields, instr.operands[0]) = (Opcode::Machine(op), fields, address);

@@ -3,11 +3,10 @@
 mod combine;
 mod emit;
 
-use super::{binary, executables, statistic};
+use super::{backend, binary, executables, reports, statistic};
 use crate::corpus::testing;
 use crate::protocol::{Executable, Want};
-use crate::verify::{self, Verdict};
-use crate::worker::Builtin;
+use crate::verify::Verdict;
 
 const PRELUDE: &str = "#version 460
 #extension GL_EXT_control_flow_attributes : require
@@ -41,11 +40,10 @@ struct Code(Executable);
 fn compiled_with(settings: &str, body: &str) -> Code {
     let pipeline = testing::glsl(&[("comp", &format!("{PRELUDE}{body}\n}}"))]);
     let settings = settings.split_whitespace().map(|setting| setting.split_once('=').unwrap());
-    let settings: Vec<_> = settings.map(|(key, value)| (key.into(), value.into())).collect();
+    let mut backend = backend(&settings.collect::<Vec<_>>());
     let want = Want { binary: true, assembly: true, ..Want::default() };
-    let code =
-        Code(executables(&mut Builtin::new(&settings).unwrap(), body, &pipeline, want).remove(0));
-    let report = verify::check(&pipeline, &[("compute", &binary(&code.0))], 1).remove(0);
+    let code = Code(executables(&mut backend, body, &pipeline, want).remove(0));
+    let report = reports(&pipeline, &[(code.0.name.clone(), binary(&code.0))], 1).remove(0);
     assert_eq!(report.verdict, Verdict::Verified, "{body}\n{}", code.text());
     code
 }
