@@ -10,6 +10,13 @@ pub const ABI_VERSION: u32 = 1;
 /// count, so a buffer descriptor can hold such a pointer.
 pub const POINTER_HIGH: u32 = 0xffff_8000;
 
+/// The bytes of each kind of descriptor in a heap. An image's has its FMASK's at 32.
+pub mod heap {
+    pub const IMAGE_BYTES: u32 = 64;
+    pub const BUFFER_BYTES: u32 = 16;
+    pub const SAMPLER_BYTES: u32 = 16;
+}
+
 /// Byte offsets in the table that [`SgprInput::RingTable`] points to.
 pub mod ring {
     /// The 64-bit base address of scratch memory.
@@ -96,6 +103,9 @@ pub struct NggAbi {
     pub writes_point_size: bool,
     pub writes_layer: bool,
     pub writes_viewport: bool,
+    /// Whether its y holds the logarithms of a fragment's width (bits 3:2) and height (5:4), each
+    /// 0 or 1.
+    pub writes_shading_rate: bool,
     /// Clip, then cull distances fill the position exports that follow, four to each.
     pub clip_distances: u8,
     pub cull_distances: u8,
@@ -148,6 +158,10 @@ pub struct FragmentAbi {
     pub discards: bool,
     /// One invocation for each sample.
     pub per_sample: bool,
+    /// The wave may wait for those that it overlaps, and sends `MSG_ORDERED_PS_DONE` once.
+    pub ordered: bool,
+    /// [`VgprInput::Coverage`] is 1 if the primitive covers the whole pixel, and else 0.
+    pub inner_coverage: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -155,6 +169,8 @@ pub struct Attribute {
     pub source: AttributeSource,
     /// All three vertices get the provoking vertex's bits.
     pub flat: bool,
+    /// P0, P10 and P20 are the bits of vertices 0, 1 and 2, not differences.
+    pub per_vertex: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -197,6 +213,9 @@ pub enum SgprInput {
     DescriptorSet(u8),
     /// A pointer to one pointer for each set.
     DescriptorSetTable,
+    /// Pointers to the bound descriptor heaps.
+    ResourceHeap,
+    SamplerHeap,
     /// A pointer to the push constants, which the dynamic buffers' descriptors follow.
     PushConstants,
     /// The push constant at this dword offset.
@@ -221,6 +240,9 @@ pub enum SgprInput {
     FactorOffset,
     /// What `m0` must hold for `v_interp_*`.
     PrimitiveMask,
+    /// Bit 31 says whether this wave overlaps an earlier one. If so, bits 29:28 are its packer,
+    /// 25:16 the newest such wave and 9:0 this one.
+    Collision,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -255,7 +277,8 @@ pub enum VgprInput {
     FragCoord(u8),
     /// A float: positive if front-facing, else negative.
     FrontFace,
-    /// Bits 11:8 are the sample's number, 28:16 the layer.
+    /// Bits 3:2 and 5:4 are the logarithms of the fragment's width and height, each 0 or 1. Bits
+    /// 11:8 are the sample's number, 28:16 the layer.
     Ancillary,
     /// The covered samples of the whole pixel.
     Coverage,

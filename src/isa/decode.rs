@@ -142,7 +142,10 @@ impl Decoder<'_> {
             }
             _ => {
                 self.refuse(matches!(code, 233 | 234), "DPP8")?;
-                self.refuse(matches!(code, 108..124 | 209..251 | 254), "a special source")?;
+                self.refuse(
+                    matches!(code, 108..124 | 209..239 | 240..251 | 254),
+                    "a special source",
+                )?;
                 register(code, dwords)
             }
         })
@@ -334,16 +337,19 @@ impl Decoder<'_> {
         let op = self.instruction.op;
         let typed = op.format() == Format::Mtbuf;
         self.refuse(!typed && flag(low, 16), "a transfer to LDS")?;
-        self.refuse(flag(high, 23), "TFE")?;
+        let tfe = flag(high, 23);
+        self.refuse(tfe && (typed || op.access() != Some(Access::Load)), "TFE")?;
         let buffer = Buffer {
             offset: bits(low, 0, 12) as u16,
             offen: flag(low, 12),
             idxen: flag(low, 13),
             format: if typed { bits(low, 19, 7) as u8 } else { 0 },
             cache: Cache { glc: flag(low, 14), dlc: flag(low, 15), slc: flag(high, 22) },
+            tfe,
         };
         self.refuse(high >> 24 == SOURCE_LITERAL, "a literal")?;
-        let (result, data) = self.transfers(buffer.cache, op.result_dwords(), op.data_dwords());
+        let result = op.result_dwords() + u8::from(tfe);
+        let (result, data) = self.transfers(buffer.cache, result, op.data_dwords());
         self.instruction.defs[0] = vgprs(high, 8, result);
         self.instruction.operands = [
             register(bits(high, 16, 5) * 4, 4),
@@ -374,12 +380,14 @@ impl Decoder<'_> {
 
     fn image(&mut self, low: u32, high: u32) -> Result<Fields> {
         let op = self.instruction.op;
-        self.refuse(bits(low, 15, 3) != 0, "R128, TFE or LWE")?;
+        self.refuse(flag(low, 15) || flag(low, 17), "R128 or LWE")?;
+        self.refuse(flag(low, 16) && op.access() != Some(Access::Load), "TFE")?;
         self.refuse(bits(high, 30, 2) != 0, "16-bit addresses or data")?;
         let mut image = Image {
             dim: ImageDim::ALL[bits(low, 3, 3) as usize],
             dmask: bits(low, 8, 4) as u8,
             unnormalized: flag(low, 12),
+            tfe: flag(low, 16),
             cache: Cache { dlc: flag(low, 7), glc: flag(low, 13), slc: flag(low, 25) },
             ..Default::default()
         };

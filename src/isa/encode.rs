@@ -257,7 +257,7 @@ impl Encoder<'_> {
     fn source(&mut self, operand: Operand) -> Result<u32> {
         match operand {
             Operand::None => Ok(0),
-            Operand::Reg(Reg(code @ 251..=253), _) => Ok(code.into()),
+            Operand::Reg(Reg(code @ (239 | 251..=253)), _) => Ok(code.into()),
             Operand::Reg(reg, _) if reg.is_vgpr() => Ok(256 + vgpr(operand)?),
             Operand::Reg(..) => sgpr(operand),
             Operand::Inline(code @ (128..=208 | 240..=248)) => Ok(code.into()),
@@ -523,11 +523,14 @@ impl Encoder<'_> {
             | bit(buffer.cache.glc, 14)
             | bit(buffer.cache.dlc, 15);
         require(operands[2] != Operand::None, "the scalar offset is missing")?;
+        let is_plain_load = op.format() == Format::Mubuf && op.access() == Some(Access::Load);
+        require(!buffer.tfe || is_plain_load, "tfe is for MUBUF loads only")?;
+        let result = op.result_dwords() + u8::from(buffer.tfe);
         let mut high = vgprs(operands[1], u8::from(buffer.idxen) + u8::from(buffer.offen))?
-            | self.shared_data(operands[3], buffer.cache, op.result_dwords(), op.data_dwords())?
-                << 8
+            | self.shared_data(operands[3], buffer.cache, result, op.data_dwords())? << 8
             | sgprs(operands[0], 4)? >> 2 << 16
             | bit(buffer.cache.slc, 22)
+            | bit(buffer.tfe, 23)
             | self.scalar_source(operands[2])? << 24;
         if op.format() == Format::Mubuf {
             low |= 0xe000_0000 | code << 18;
@@ -582,6 +585,7 @@ impl Encoder<'_> {
             "the number of addresses does not suit the opcode and dimension",
         )?;
         require(image.dmask != 0, "dmask is empty")?;
+        require(!image.tfe || op.access() == Some(Access::Load), "tfe is for loads only")?;
         require(op.is_sampled() || sampler == Operand::None, "the opcode takes no sampler")?;
         let dwords = image.data_dwords(op);
         self.out.extend([
@@ -592,6 +596,7 @@ impl Encoder<'_> {
                 | field(image.dmask, 4, "dmask has four bits")? << 8
                 | bit(image.unnormalized, 12)
                 | bit(image.cache.glc, 13)
+                | bit(image.tfe, 16)
                 | u32::from(op.code()) << 18
                 | bit(image.cache.slc, 25),
             vgpr(address)?

@@ -11,6 +11,8 @@ impl Reg {
     pub const M0: Reg = Reg(124);
     pub const NULL: Reg = Reg(125);
     pub const EXEC: Reg = Reg(126);
+    /// The wave that leaves its ordered section next.
+    pub const EXITING_WAVE: Reg = Reg(239);
     pub const VCCZ: Reg = Reg(251);
     pub const EXECZ: Reg = Reg(252);
     pub const SCC: Reg = Reg(253);
@@ -259,6 +261,8 @@ pub struct Buffer {
     /// MTBUF only: the unified format's number.
     pub format: u8,
     pub cache: Cache,
+    /// MUBUF loads only: as in [`Image`].
+    pub tfe: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -266,6 +270,9 @@ pub struct Image {
     pub dim: ImageDim,
     pub dmask: u8,
     pub unnormalized: bool,
+    /// A load has one more result, which is not 0 if a texel is not resident. It may leave any of
+    /// its results unwritten, so they must hold 0 beforehand.
+    pub tfe: bool,
     pub cache: Cache,
     /// The NSA form: the address operand is one register, and these VGPR numbers follow it.
     pub more_addresses: [u8; 12],
@@ -294,7 +301,7 @@ impl Image {
     /// How many data registers `op` reads or writes.
     pub fn data_dwords(&self, op: Op) -> u8 {
         let gathers = Sampling::of(op).is_some_and(|sampling| sampling.gather);
-        if gathers { 4 } else { self.dmask.count_ones() as u8 }
+        u8::from(self.tfe) + if gathers { 4 } else { self.dmask.count_ones() as u8 }
     }
 }
 

@@ -88,6 +88,7 @@ impl Display for Operand {
                 (126, 2) => "exec",
                 (126, 1) => "exec_lo",
                 (127, 1) => "exec_hi",
+                (239, _) => "src_pops_exiting_wave_id",
                 (251, _) => "src_vccz",
                 (252, _) => "src_execz",
                 (253, _) => "src_scc",
@@ -215,7 +216,8 @@ impl Printer<'_, '_> {
                 self.flag(buffer.idxen, "idxen")?;
                 self.flag(buffer.offen, "offen")?;
                 self.offset("offset", buffer.offset)?;
-                self.cache(buffer.cache)
+                self.cache(buffer.cache)?;
+                self.flag(buffer.tfe, "tfe")
             }
             Fields::Image(image) => self.image(image),
             Fields::Lds { offset0, offset1 } => {
@@ -267,6 +269,7 @@ impl Printer<'_, '_> {
                 let mut awaited = counters.into_iter().filter(|(_, count, none)| count != none);
                 awaited.try_for_each(|(name, count, _)| write!(self.f, " {name}cnt({count})"))
             }
+            Op::s_sendmsg if immediate == 7 => self.item("sendmsg(MSG_ORDERED_PS_DONE)"),
             Op::s_sendmsg if immediate == 9 => self.item("sendmsg(MSG_GS_ALLOC_REQ)"),
             Op::s_getreg_b32 => {
                 self.alu(0, 0, 0)?;
@@ -383,7 +386,8 @@ impl Printer<'_, '_> {
         self.present(&[descriptor, sampler])?;
         write!(self.f, " dmask:{:#x} dim:SQ_RSRC_IMG_{}", image.dmask, DIMS[image.dim as usize])?;
         self.flag(image.unnormalized, "unorm")?;
-        self.cache(image.cache)
+        self.cache(image.cache)?;
+        self.flag(image.tfe, "tfe")
     }
 
     fn export(&mut self, export: Export) -> fmt::Result {

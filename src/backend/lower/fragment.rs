@@ -120,7 +120,7 @@ impl Fragment<'_> {
         at: Option<[Value; 2]>,
     ) -> Value {
         let (wanted, attributes) =
-            (Attribute { source, flat: at.is_none() }, &mut self.abi.attributes);
+            (Attribute { source, flat: at.is_none(), per_vertex: false }, &mut self.abi.attributes);
         let index = attributes.iter().position(|&found| found == wanted).unwrap_or_else(|| {
             attributes.push(wanted);
             attributes.len() - 1

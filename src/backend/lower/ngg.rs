@@ -128,6 +128,7 @@ pub fn export_vertex(
         writes_point_size: output(Slot::PointSize).is_some(),
         writes_layer: layer.is_some(),
         writes_viewport: output(Slot::Viewport).is_some(),
+        writes_shading_rate: false,
         clip_distances: count(Slot::ClipDistance),
         cull_distances: count(Slot::CullDistance),
         parameters: parameters.names(),

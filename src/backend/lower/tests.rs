@@ -99,7 +99,7 @@ fn varyings_that_are_unread_constant_or_equal_are_not_exported() {
     assert_eq!(ngg(&lowered[0]).parameters, [[user(0, 0), user(0, 3), user(3, 1), None]]);
     assert_eq!(fetches(&lowered[0]), [(0, 0, 4)]);
     let source = AttributeSource::Parameter(0);
-    let both_ways = [false, true].map(|flat| Attribute { source, flat });
+    let both_ways = [false, true].map(|flat| Attribute { source, flat, per_vertex: false });
     assert_eq!(fragment(&lowered[1]).attributes, both_ways);
 }
 

@@ -91,7 +91,7 @@ impl Forms {
             }
             Format::Sopk | Format::Sopp => vec![Fields::Immediate(match op {
                 Op::s_endpgm | Op::s_barrier | Op::s_code_end => 0,
-                Op::s_sendmsg => 9,
+                Op::s_sendmsg => self.pick(&[7, 9]),
                 _ => self.below(1 << 16) as u16,
             })],
             Format::Vintrp => vec![Fields::Interp {
@@ -184,9 +184,15 @@ impl Forms {
             _ if op.name().contains("gather") => 1 << self.below(4),
             _ => 1 + self.below(15) as u8,
         };
+        let has_residency = op.name().starts_with("buffer_load_format")
+            || ["image_load", "image_sample", "image_gather"]
+                .iter()
+                .any(|it| op.name().starts_with(it));
+        let tfe = has_residency && self.coin();
+        image.tfe = tfe;
         let (result, data) = match op.format() {
             Format::Mimg => (image.data_dwords(op), image.data_dwords(op)),
-            _ => (op.result_dwords(), op.data_dwords()),
+            _ => (op.result_dwords() + u8::from(tfe), op.data_dwords()),
         };
         let data = self.vgprs(if loads { 0 } else { data });
         let def = match data {
@@ -230,7 +236,7 @@ impl Forms {
                     op,
                     &[def],
                     &operands,
-                    Fields::Buffer(Buffer { offset, idxen, offen, format, cache }),
+                    Fields::Buffer(Buffer { offset, idxen, offen, format, cache, tfe }),
                 )
             }
             Format::Mimg => {
