@@ -27,6 +27,12 @@ impl Pipeline {
     pub fn stage(&self, kind: StageKind) -> Option<&Stage> {
         self.stages.iter().find(|stage| stage.kind == kind)
     }
+
+    /// Enough bytes to serialize most pipelines in one piece.
+    #[cfg(feature = "harness")]
+    pub fn size_hint(&self) -> usize {
+        4096 + self.stages.iter().map(|stage| size_of_val(&*stage.spirv)).sum::<usize>()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -209,8 +215,10 @@ pub struct ColorAttachment {
 
 /// Words travel as one little-endian byte string, not as an array of numbers.
 mod words_as_bytes {
+    use std::borrow::Cow;
+
     use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
+    use serde::{Deserializer, Serializer};
 
     pub fn serialize<S: Serializer>(words: &[u32], serializer: S) -> Result<S::Ok, S::Error> {
         let bytes: Vec<[u8; 4]> = words.iter().map(|word| word.to_le_bytes()).collect();
@@ -218,7 +226,7 @@ mod words_as_bytes {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u32>, D::Error> {
-        let bytes = serde_bytes::ByteBuf::deserialize(deserializer)?;
+        let bytes: Cow<[u8]> = serde_bytes::deserialize(deserializer)?;
         match bytes.as_chunks() {
             (words, []) => Ok(words.iter().map(|word| u32::from_le_bytes(*word)).collect()),
             _ => Err(D::Error::custom("a SPIR-V module's size is not a multiple of 4")),

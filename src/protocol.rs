@@ -4,10 +4,11 @@
 //! default, but never renamed or given another meaning.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::io::{self, Read};
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{DeserializeOwned, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::isa::abi::Binary;
@@ -111,13 +112,46 @@ pub struct Statistic {
     pub more_is_better: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Value {
     Unsigned(u64),
     Signed(i64),
     Float(f64),
     Bool(bool),
+}
+
+/// What `untagged` derives would buffer each value, and try the variants one by one.
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Number;
+
+        impl Visitor<'_> for Number {
+            type Value = Value;
+
+            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                out.write_str("a statistic's value: an integer, a float or a boolean")
+            }
+
+            fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+                Ok(Value::Unsigned(number))
+            }
+
+            fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+                Ok(number.try_into().map_or(Value::Signed(number), Value::Unsigned))
+            }
+
+            fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+                Ok(Value::Float(number))
+            }
+
+            fn visit_bool<E>(self, truth: bool) -> Result<Value, E> {
+                Ok(Value::Bool(truth))
+            }
+        }
+
+        deserializer.deserialize_any(Number)
+    }
 }
 
 /// A [`Binary`] as a message of its own. Only the verifier opens it, so an ABI record from a later

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use super::matching::{self, Matching};
-use super::{Event, Fate, Measure, Options, Pair, Totals, count, stage};
+use super::scan::{self, Scan};
+use super::{Event, Fate, Measure, Options, Pair, Totals, count, keys, stage};
 use crate::results::{Column, Results, Role, Row, Statistic, Status, Value, one_line, printable};
 
 pub struct Diff<'a> {
@@ -108,13 +109,14 @@ impl<'a> Diff<'a> {
             ),
             common_pipelines,
         };
-        diff.compare_columns(options)?;
-        diff.note_identities(&repeated);
+        let by_row = scan::in_row_order(&diff.pairs, before.len());
+        diff.compare_columns(&by_row, options)?;
+        diff.note_identities(&by_row, &repeated);
         diff.check_last_cells();
         Ok(diff)
     }
 
-    fn compare_columns(&mut self, options: &Options) -> Result<()> {
+    fn compare_columns(&mut self, by_row: &[Pair], options: &Options) -> Result<()> {
         let mut columns: BTreeMap<_, (Statistic, [Option<&Column>; 2])> = BTreeMap::new();
         for (side, results) in [self.before, self.after].into_iter().enumerate() {
             for column in
@@ -129,34 +131,21 @@ impl<'a> Diff<'a> {
                 entry.0.better = entry.0.better.max(statistic.better);
             }
         }
-        for (name, &better) in &options.better {
-            let named = Statistic::named(name);
-            columns
-                .values_mut()
-                .filter(|(found, _)| found.key == named.key)
-                .for_each(|(found, _)| found.better = better);
+        for (statistic, _) in columns.values_mut() {
+            statistic.better = options.direction(statistic);
         }
         let columns: Vec<_> = columns.into_values().collect();
-        // In the order of the rows, a column is read straight through, not all over memory.
-        let mut by_row: Vec<_> = self.pairs.iter().copied().zip(0..).collect();
-        by_row.par_sort_unstable_by_key(|(pair, _)| pair.before);
         let scans: Vec<Scan> = columns
             .par_iter()
-            .map(|(statistic, sides)| self.scan(&by_row, statistic, *sides))
+            .map(|(statistic, sides)| Scan::of(by_row, statistic, *sides, self.applications.len()))
             .collect();
 
-        let mut is_affected = vec![false; self.pairs.len()];
-        scans
-            .iter()
-            .flat_map(|scan| &scan.changed)
-            .for_each(|&index| is_affected[index as usize] = true);
-        self.affected = self
-            .pairs
-            .iter()
-            .zip(is_affected)
-            .filter(|(_, is)| *is)
-            .map(|(pair, _)| *pair)
-            .collect();
+        let mut is_affected = vec![false; self.before.len()];
+        for &row in scans.iter().flat_map(|scan| &scan.changed) {
+            is_affected[row as usize] = true;
+        }
+        let pairs = self.pairs.iter().copied();
+        self.affected = pairs.filter(|pair| is_affected[pair.before as usize]).collect();
         let mut any_shared = self.pairs.is_empty();
         for ((statistic, sides), scan) in columns.into_iter().zip(scans) {
             let Scan { only_before, only_after, by_application, .. } = scan;
@@ -178,37 +167,7 @@ impl<'a> Diff<'a> {
         Ok(())
     }
 
-    /// Each pair comes with its index.
-    fn scan(
-        &self,
-        pairs: &[(Pair, u32)],
-        statistic: &Statistic,
-        [before, after]: [Option<&Column>; 2],
-    ) -> Scan {
-        let mut scan = Scan::default();
-        scan.by_application.resize(self.applications.len(), Totals::default());
-        let is_measure = statistic.role == Role::Measure;
-        for &(pair, index) in pairs {
-            let old = before.and_then(|column| column.get(pair.before as usize));
-            let new = after.and_then(|column| column.get(pair.after as usize));
-            let (Some(old), Some(new)) = (old, new) else {
-                scan.only_before += usize::from(old.is_some());
-                scan.only_after += usize::from(new.is_some());
-                continue;
-            };
-            scan.shared += 1;
-            if old != new {
-                scan.changed.push(index);
-            }
-            if is_measure && let (Some(old), Some(new)) = (old.number(), new.number()) {
-                scan.numbers += 1;
-                scan.by_application[pair.application as usize].add(old, new, statistic);
-            }
-        }
-        scan
-    }
-
-    fn note_identities(&mut self, repeated: &[Vec<u32>; 2]) {
+    fn note_identities(&mut self, by_row: &[Pair], repeated: &[Vec<u32>; 2]) {
         for ((side, results), rows) in
             [("BEFORE", self.before), ("AFTER", self.after)].into_iter().zip(repeated)
         {
@@ -222,11 +181,8 @@ impl<'a> Diff<'a> {
                 ));
             }
         }
-        let edited = self
-            .pairs
-            .iter()
-            .filter(|&&pair| matching::is_edited([self.before, self.after], pair))
-            .count();
+        let sides = [self.before, self.after];
+        let edited = by_row.iter().filter(|&&pair| matching::is_edited(sides, pair)).count();
         if edited > 0 {
             self.notes.push(format!(
                 "The input of {} differs between the sides.",
@@ -318,10 +274,10 @@ impl<'a> Diff<'a> {
     /// For BEFORE and AFTER, the shaders without code, by reason, the commonest first.
     pub fn failures(&self) -> [Vec<Failure<'_>>; 2] {
         [(self.before, 0), (self.after, 1)].map(|(results, side)| {
+            let status = keys::statuses(results);
             let rows = self.events.iter().filter_map(|event| {
                 let index = [event.before, event.cause][side]?;
-                let row =
-                    Row { status: matching::status(results, index), ..results.row(index as usize) };
+                let row = Row { status: status(index), ..results.row(index as usize) };
                 Some((row, self.shader_of(event)))
             });
             Failure::group(rows)
@@ -375,18 +331,6 @@ impl<'a> Failure<'a> {
         groups.sort_by_key(|group| std::cmp::Reverse(group.count));
         groups
     }
-}
-
-/// One pass over a statistic's cells.
-#[derive(Default)]
-struct Scan {
-    /// Indices of pairs.
-    changed: Vec<u32>,
-    by_application: Vec<Totals>,
-    shared: usize,
-    numbers: usize,
-    only_before: usize,
-    only_after: usize,
 }
 
 fn filters(sides: [&Results; 2], options: &Options) -> Vec<String> {

@@ -4,9 +4,11 @@ mod accept;
 mod databases;
 mod diff;
 mod gate;
+mod keys;
 mod matching;
 mod patterns;
 mod policy;
+mod scan;
 mod spread;
 mod stage;
 #[cfg(test)]
@@ -27,7 +29,7 @@ pub use gate::Gate;
 pub use matching::{Event, Fate, Pair};
 pub use policy::Policy;
 pub use spread::{Conclusion, Sizes, Spread};
-pub use stage::executable_name;
+pub use stage::{executable_name, includes as holds_stage};
 pub use totals::{Measure, Totals, movement, number, percent, percent_change};
 pub use verdict::{Finding, Level, Verdict};
 
@@ -46,6 +48,35 @@ pub struct Options {
     pub applications: Vec<String>,
     /// Only this stage is compared.
     pub stage: Option<String>,
+}
+
+impl Options {
+    pub fn takes_application(&self, name: &str) -> bool {
+        self.applications.is_empty() || self.applications.iter().any(|wanted| wanted == name)
+    }
+
+    pub fn takes_executable(&self, name: &str) -> bool {
+        self.stage.as_ref().is_none_or(|wanted| holds_stage(&executable_name(name), wanted))
+    }
+
+    /// Fails if an application was asked for that is none of `names`.
+    pub fn check_applications<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<()> {
+        match self.applications.iter().find(|wanted| names.clone().all(|name| name != *wanted)) {
+            Some(unknown) => {
+                bail!("no application is called `{unknown}`{}", suggest(unknown, names))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn direction(&self, statistic: &Statistic) -> Better {
+        let mut stated = self.better.iter();
+        let stated = stated.rfind(|(name, _)| Statistic::named(name).key == statistic.key);
+        stated.map_or(statistic.better, |(_, &better)| better)
+    }
 }
 
 /// One diff for each target that the sides have in common.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -11,7 +11,7 @@ use toml::Value;
 use super::complete::{self, Formats};
 use super::source::{self, FileName, Language, Source};
 use super::{Entry, Listing, Loader, PipelineType, Problem, Settings, formats, listing_of, module};
-use crate::pipeline::reflect::{Module, Scalar};
+use crate::pipeline::reflect::{Module, Scalar, SpecConstant};
 use crate::pipeline::{Pipeline, Specialization, Stage, StageKind};
 
 pub const FILE_NAME: &str = "manifest.toml";
@@ -160,7 +160,7 @@ impl Shared {
                 Code::Disk(Source { path, language, stage, entry_point, include_folders })
             }
         };
-        Ok(Member { file, code, stage, entry_point })
+        Ok(Member { file, code, stage, entry_point, without_defines: OnceLock::new() })
     }
 }
 
@@ -175,16 +175,18 @@ struct Member {
     code: Code,
     stage: Option<StageKind>,
     entry_point: Option<String>,
+    /// Permutations that differ only in constants read the file once.
+    without_defines: OnceLock<Template>,
+}
+
+/// A stage before it is specialized.
+struct Template {
+    stage: Stage,
+    constants: Vec<SpecConstant>,
 }
 
 impl Member {
-    /// The stage, specialized with those of the constants that it declares. It marks them as used.
-    fn load(
-        &self,
-        defines: &[(&str, &str)],
-        constants: &mut [(&Axis, &Value, bool)],
-        settings: &Settings,
-    ) -> Result<Stage> {
+    fn read(&self, defines: &[(&str, &str)], settings: &Settings) -> Result<Template> {
         let spirv = match &self.code {
             Code::Builtin(bytes) => module::words(bytes)?,
             Code::Disk(source) => source.read(defines, settings)?,
@@ -199,8 +201,27 @@ impl Member {
             (None, _) => bail!("it has no such entry point"),
             _ => bail!("it has several entry points: choose one with {{ file, entry }}"),
         };
+        let constants = module.spec_constants()?;
+        Ok(Template { stage: Stage::new(kind, spirv, &entry_point), constants })
+    }
+
+    /// The stage, specialized with those of the constants that it declares. It marks them as used.
+    fn load(
+        &self,
+        defines: &[(&str, &str)],
+        constants: &mut [(&Axis, &Value, bool)],
+        settings: &Settings,
+    ) -> Result<Stage> {
+        let template = match self.without_defines.get() {
+            _ if !defines.is_empty() => &self.read(defines, settings)?,
+            Some(template) => template,
+            None => {
+                let template = self.read(&[], settings)?;
+                self.without_defines.get_or_init(|| template)
+            }
+        };
         let mut specialization = Vec::new();
-        for declared in module.spec_constants()? {
+        for declared in &template.constants {
             for (axis, value, used) in constants.iter_mut() {
                 if declared.name.as_ref() == Some(&axis.key) || axis.key.parse() == Ok(declared.id)
                 {
@@ -218,7 +239,7 @@ impl Member {
             }
         }
         specialization.dedup_by_key(|constant| constant.id);
-        Ok(Stage { specialization, ..Stage::new(kind, spirv, &entry_point) })
+        Ok(Stage { specialization, ..template.stage.clone() })
     }
 }
 

@@ -46,13 +46,14 @@ impl Default for Settings {
 impl Settings {
     fn check_size(&self, bytes: u64) -> anyhow::Result<()> {
         let (limit, mib) = (self.max_entry_bytes, 1 << 20);
-        let named = match limit % mib {
+        let named = || match limit % mib {
             0 => format!("{} MiB", limit / mib),
             _ => format!("{limit} bytes"),
         };
         anyhow::ensure!(
             bytes <= limit,
-            "{bytes} bytes is over the limit of {named} for one module or archive entry"
+            "{bytes} bytes is over the limit of {} for one module or archive entry",
+            named()
         );
         Ok(())
     }
@@ -171,7 +172,9 @@ pub fn entries(
 
 /// A digest of all that a compiler is given.
 pub fn input_hash(pipeline: &Pipeline) -> blake3::Hash {
-    blake3::hash(&rmp_serde::to_vec(pipeline).expect("a pipeline is plain data"))
+    let mut bytes = Vec::with_capacity(pipeline.size_hint());
+    rmp_serde::encode::write(&mut bytes, pipeline).expect("a pipeline is plain data");
+    blake3::hash(&bytes)
 }
 
 /// RADV's names for the executables of a pipeline, for the rows of one that does not compile.

@@ -151,6 +151,36 @@ fn files_that_share_a_stem_are_one_pipeline() {
     assert_eq!(folder.listed(&["sub", "other/sub", "sub/"]), ["other/sub c", "root/sub shader"]);
 }
 
+/// Otherwise every saved baseline counts as edited. A new field of a pipeline goes last in its
+/// structure, and is left out while it has its default (`skip_serializing_if`).
+#[test]
+fn input_hashes_stay_the_same_from_release_to_release() {
+    use crate::pipeline::*;
+    let stage = Stage {
+        specialization: vec![Specialization { id: 1, value: 2, bytes: 4 }],
+        ..Stage::new(StageKind::Vertex, vec![spirv::MAGIC_NUMBER], "main")
+    };
+    let binding = Binding { binding: 1, kind: DescriptorKind::Sampler, count: 2 };
+    let graphics = GraphicsState {
+        vertex_bindings: vec![VertexBinding { binding: 0, stride: 4, instance_divisor: None }],
+        vertex_attributes: vec![VertexAttribute {
+            location: 0,
+            binding: 0,
+            format: Format(100),
+            offset: 0,
+        }],
+        color_attachments: vec![ColorAttachment::default()],
+        ..GraphicsState::default()
+    };
+    let pipeline = Pipeline {
+        stages: vec![stage],
+        layout: Layout { sets: vec![vec![binding]], ..Layout::default() },
+        graphics: Some(graphics),
+        ..Pipeline::default()
+    };
+    assert_eq!(&input_hash(&pipeline).to_hex()[..32], "81e0e5a219395da282587ab6373bdb29");
+}
+
 #[test]
 fn an_edit_keeps_the_hash_and_changes_the_input_hash() {
     let identify = |text: &str| {

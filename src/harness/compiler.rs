@@ -139,7 +139,7 @@ impl Compiler {
             return Ok(Answer { reply: Ok(reply), elapsed: None });
         }
 
-        let mut frame = Vec::new();
+        let mut frame = Vec::with_capacity(pipeline.size_hint());
         protocol::encode(&Request { pipeline: Cow::Borrowed(pipeline), want }, &mut frame)?;
         let keep = |payload: &[u8]| {
             if let Some(store) = store {
@@ -246,7 +246,10 @@ impl Launch {
         let unknown = self.options.iter().find(|(key, _)| !keys().any(|known| known == key));
         if let (Some((key, _)), Some(_)) = (unknown, &known) {
             let hint = suggest(key, keys());
-            bail!("{}: unknown option `{key}`{hint}; `shaderdiff options` lists them", self.label);
+            bail!(
+                "{}: unknown option `{key}`{hint}; `shaderdiff options COMPILER` lists them",
+                self.label
+            );
         }
         greeting.error.as_ref().map_or(Ok(()), |error| bail!("{}: {error}", self.label))
     }

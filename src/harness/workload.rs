@@ -95,6 +95,8 @@ pub struct Workload {
     wish: Wish,
     arrangement: Arrangement,
     settings: corpus::Settings,
+    /// The listing that checked the paths, which the first sweep goes on with.
+    first_listing: Mutex<Option<Jobs>>,
     /// Problems are told once, however many sweeps meet them.
     told: Mutex<BTreeSet<String>>,
     _copies: Vec<Temporary>,
@@ -150,15 +152,16 @@ impl Workload {
             max_entry_bytes: mebibytes(session.config.limits.module_mib),
             cache: modules.as_ref().map(|entry| entry.path.clone()),
         };
-        let workload = Self {
+        let mut workload = Self {
             wish,
             arrangement,
             settings,
+            first_listing: Mutex::default(),
             told: Mutex::default(),
             _copies: copies,
             _modules: modules,
         };
-        drop(workload.jobs()?);
+        workload.first_listing = Mutex::new(Some(workload.jobs()?));
         Ok(workload)
     }
 
@@ -254,6 +257,10 @@ impl Workload {
     }
 
     fn jobs(&self) -> Result<Jobs> {
+        if let Some(jobs) = self.first_listing.lock().unwrap_or_else(PoisonError::into_inner).take()
+        {
+            return Ok(jobs);
+        }
         let list = |roots: &Roots| corpus::entries(roots, &self.settings);
         let (old_roots, new_roots) = match &self.arrangement {
             Arrangement::Shared(roots) => {

@@ -4,9 +4,8 @@
 
 mod entry_point;
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result, bail, ensure};
+use foldhash::HashMap;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionModel, Op, StorageClass};
 
 pub use self::entry_point::{Reflection, Slot};
@@ -47,22 +46,27 @@ pub struct SpecConstant {
     pub scalar: Scalar,
 }
 
-fn instructions(mut words: &[u32]) -> impl Iterator<Item = Result<(Op, &[u32], &[u32])>> {
+/// Each instruction's words, and all the words from its start on.
+fn whole_instructions(mut words: &[u32]) -> impl Iterator<Item = Result<(&[u32], &[u32])>> {
     std::iter::from_fn(move || {
-        loop {
-            let start = words;
-            let first = *words.first()?;
-            let length = (first >> 16) as usize;
-            if length == 0 || length > words.len() {
-                words = &[];
-                let cause = if length == 0 { "has a length of 0" } else { "is cut off" };
-                return Some(Err(anyhow::anyhow!("a SPIR-V instruction {cause}")));
-            }
-            words = &words[length..];
-            if let Some(op) = Op::from_u32(first & 0xffff) {
-                return Some(Ok((op, &start[1..length], start)));
-            }
+        let (start, length) = (words, (words.first()? >> 16) as usize);
+        if length == 0 || length > words.len() {
+            words = &[];
+            let cause = if length == 0 { "has a length of 0" } else { "is cut off" };
+            return Some(Err(anyhow::anyhow!("a SPIR-V instruction {cause}")));
         }
+        words = &words[length..];
+        Some(Ok((&start[..length], start)))
+    })
+}
+
+/// Those with a known opcode, each with its operands and all the words from its start on.
+fn instructions(words: &[u32]) -> impl Iterator<Item = Result<(Op, &[u32], &[u32])>> {
+    whole_instructions(words).filter_map(|instruction| {
+        let known = instruction.map(|(own, from_here)| {
+            Op::from_u32(own[0] & 0xffff).map(|op| (op, &own[1..], from_here))
+        });
+        known.transpose()
     })
 }
 
@@ -124,6 +128,11 @@ impl<'a> Module<'a> {
         ensure!(words.first() == Some(&spirv::MAGIC_NUMBER), "not a SPIR-V module");
         let body = words.get(HEADER_WORDS..).context("the SPIR-V header is cut off")?;
         let mut module = Self::default();
+        // Enough for most modules, whose tables then never move.
+        module.names.reserve(200);
+        module.decorations.reserve(100);
+        module.types.reserve(100);
+        module.constants.reserve(100);
         for instruction in instructions(body) {
             let (op, operands, from_here) = instruction?;
             match (op, operands) {
@@ -169,14 +178,14 @@ impl<'a> Module<'a> {
 
     /// Fails unless the functions are whole instructions, to the end of the last one.
     pub fn check_complete(&self) -> Result<()> {
-        let mut open = false;
-        for instruction in instructions(self.functions) {
-            match instruction?.0 {
-                Op::Function => open = true,
-                Op::FunctionEnd => open = false,
-                _ => {}
+        let mut last = 0;
+        for instruction in whole_instructions(self.functions) {
+            let opcode = instruction?.0[0] & 0xffff;
+            if opcode == Op::Function as u32 || opcode == Op::FunctionEnd as u32 {
+                last = opcode;
             }
         }
+        let open = last == Op::Function as u32;
         ensure!(!open, "the SPIR-V module is cut off inside a function");
         Ok(())
     }

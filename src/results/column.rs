@@ -83,21 +83,28 @@ impl Column {
         self.get(row)?.number()
     }
 
-    /// Rows are set in rising order.
+    /// What nearly every cell is, in a form that is quick to compare and to sum.
     #[inline]
-    pub(super) fn set(&mut self, row: usize, value: Value) {
-        let cell = match value {
-            Value::Integer(small) if small < FIRST_WIDE.into() => small as u32,
-            _ => self.encode(value),
-        };
-        if self.cells.len() != row {
-            self.cells.resize(row, EMPTY);
-        }
-        self.cells.push(cell);
+    pub fn small_integer(&self, row: usize) -> Option<u32> {
+        self.cells.get(row).copied().filter(|&cell| cell < FIRST_WIDE)
     }
 
-    /// Equal numbers get equal [`Value`]s, however they were spelled.
-    fn encode(&mut self, value: Value) -> u32 {
+    /// Rows are set in rising order.
+    pub(super) fn set(&mut self, row: usize, value: Value) {
+        let cell = self.encode(value);
+        self.extend(row, [cell]);
+    }
+
+    /// Sets the rows from `first` on to what [`Self::encode`] gave.
+    #[inline]
+    pub(super) fn extend(&mut self, first: usize, cells: impl IntoIterator<Item = u32>) {
+        self.cells.resize(first, EMPTY);
+        self.cells.extend(cells);
+    }
+
+    /// An integer of up to nine digits is its own code. Equal numbers get equal [`Value`]s,
+    /// however they were spelled.
+    pub(super) fn encode(&mut self, value: Value) -> u32 {
         let wide = match value {
             Value::Integer(small) if small < FIRST_WIDE.into() => return small as u32,
             Value::Integer(integer) => Wide::Integer(integer),

@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-pub type Row<'a> = Fields<&'a str>;
+pub type InputHash = [u8; 16];
+pub type Row<'a> = Fields<&'a str, InputHash>;
 
 /// Text that is not known is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Fields<T> {
+pub struct Fields<T, H> {
     pub target: T,
     pub database: T,
     /// `GRAPHICS`, `COMPUTE` or `RAYTRACING`.
@@ -18,12 +19,12 @@ pub struct Fields<T> {
     pub status: Status,
     pub error: T,
     /// A digest of all that the compiler was given. All zeros if it is not known.
-    pub input_hash: [u8; 16],
+    pub input_hash: H,
     pub verification: Verification,
 }
 
-impl<T> Fields<T> {
-    pub(super) fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Fields<U> {
+impl<T, H> Fields<T, H> {
+    pub(super) fn map<U, I>(self, input_hash: I, mut convert: impl FnMut(T) -> U) -> Fields<U, I> {
         Fields {
             target: convert(self.target),
             database: convert(self.database),
@@ -33,13 +34,9 @@ impl<T> Fields<T> {
             name: convert(self.name),
             status: self.status,
             error: convert(self.error),
-            input_hash: self.input_hash,
+            input_hash,
             verification: self.verification,
         }
-    }
-
-    pub fn known_input_hash(&self) -> Option<u128> {
-        Some(u128::from_be_bytes(self.input_hash)).filter(|&hash| hash != 0)
     }
 }
 

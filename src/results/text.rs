@@ -1,8 +1,10 @@
 //! Users' text: stored once, and harmless in a terminal and a spreadsheet.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::borrow::{Borrow, Cow};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 /// A string of one [`Results`](super::Results). The default is the empty string.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,9 +17,26 @@ impl Text {
     }
 }
 
+/// A string that can be looked up by bytes, which then need not be checked to be UTF-8.
+#[derive(Clone, PartialEq, Eq)]
+struct Spelling(Arc<str>);
+
+impl Borrow<[u8]> for Spelling {
+    #[inline]
+    fn borrow(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+impl Hash for Spelling {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_bytes().hash(state);
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Texts {
-    ids: HashMap<Arc<str>, Text>,
+    ids: HashMap<Spelling, Text>,
     strings: Vec<Arc<str>>,
 }
 
@@ -27,7 +46,7 @@ impl Texts {
         if text.is_empty() {
             return Text::default();
         }
-        if let Some(&id) = self.ids.get(text) {
+        if let Some(id) = self.find(text.as_bytes()) {
             return id;
         }
         if let Cow::Owned(escaped) = printable(text) {
@@ -36,10 +55,16 @@ impl Texts {
         let shared: Arc<str> = text.into();
         self.strings.push(shared.clone());
         let id = Text(self.strings.len() as u32);
-        self.ids.insert(shared, id);
+        self.ids.insert(Spelling(shared), id);
         id
     }
 
+    #[inline]
+    pub fn find(&self, bytes: &[u8]) -> Option<Text> {
+        self.ids.get(bytes).copied()
+    }
+
+    #[inline]
     pub fn get(&self, text: Text) -> &str {
         text.index().checked_sub(1).map_or("", |index| &self.strings[index])
     }

@@ -79,7 +79,7 @@ impl Results {
             let error_end = row.error.char_indices().nth(LONGEST_ERROR).map(|(end, _)| end);
             let error = &row.error[..error_end.unwrap_or(row.error.len())];
             out.texts([row.name, row.status.name(), error])?;
-            match row.known_input_hash() {
+            match self.known_input_hash(index) {
                 Some(hash) => out.plain(format_args!("{hash:032x}"))?,
                 None => out.texts([""])?,
             }
@@ -129,8 +129,20 @@ impl<W: Write> Cells<W> {
         match value {
             None => self.texts([""]),
             Some(Value::Text(text)) => self.texts([text]),
-            Some(number) => self.plain(number),
+            Some(Value::Integer(integer)) => self.integer(integer),
+            Some(Value::Float(float)) => self.plain(float),
         }
+    }
+
+    /// Most of a file, and several times as quick as [`Display`].
+    fn integer(&mut self, mut rest: u64) -> csv::Result<()> {
+        let mut digits = [b'0'; 20];
+        let length = rest.checked_ilog10().unwrap_or(0) as usize + 1;
+        for digit in digits[..length].iter_mut().rev() {
+            *digit += (rest % 10) as u8;
+            rest /= 10;
+        }
+        self.csv.write_field(&digits[..length])
     }
 
     fn end_row(&mut self) -> csv::Result<()> {

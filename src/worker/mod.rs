@@ -99,7 +99,8 @@ pub struct Channel {
 impl Channel {
     /// Keeps standard output for frames: whatever the compiler prints goes to standard error.
     fn open() -> io::Result<Self> {
-        let input = BufReader::new(io::stdin().as_fd().try_clone_to_owned()?.into());
+        let input = io::stdin().as_fd().try_clone_to_owned()?.into();
+        let input = BufReader::with_capacity(1 << 16, input);
         let output = io::stdout().as_fd().try_clone_to_owned()?.into();
         // SAFETY: both descriptors stay open for the life of the process.
         if unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) } < 0 {

@@ -1,7 +1,6 @@
 //! Past each limit comes a refusal that names it, and the configuration can move the limit.
 
 use std::fs::File;
-use std::io::Write;
 
 use crate::sandbox::{Ran, Sandbox};
 use crate::spirv::Module;
@@ -31,9 +30,10 @@ fn the_size_of_a_module() {
 
 #[test]
 fn the_size_of_an_archive_entry() {
-    let mut packer = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
-    (0..257).for_each(|_| packer.write_all(&vec![b' '; 1 << 20]).unwrap());
-    let payload = packer.finish().unwrap();
+    let mut packer = libdeflater::Compressor::new(libdeflater::CompressionLvl::new(1).unwrap());
+    let mut payload = vec![0; 4 << 20];
+    let length = packer.zlib_compress(&vec![0; 257 << 20], &mut payload).unwrap();
+    payload.truncate(length);
     let sandbox = Sandbox::with_shaders(["a"]);
     // The second entry lies about its size.
     for (announced, complaint) in [(257 << 20, "over the limit of 256 MiB"), (100, "bomb.foz")] {

@@ -24,6 +24,20 @@ fn databases_match_by_their_longest_suffix() {
 }
 
 #[test]
+fn shaders_are_paired_and_ordered_whatever_the_order_of_the_rows() {
+    // Hashes that are spread out, and others that all begin alike.
+    let hash = |number: u64| number.wrapping_mul([0x9e37_79b9_7f4a_7c15, 1][number as usize % 2]);
+    let line = |number: u64| format!("app{}.foz {:x} FS: {number}\n", number % 3, hash(number));
+    let before = results("VGPRs", &String::from_iter((0..3000).map(line)));
+    let after = results("VGPRs", &String::from_iter((0..3000).map(|at| line(at * 7 % 3000))));
+    let diff = diff(&before, &after);
+    assert_eq!((diff.pairs.len(), diff.affected.len(), diff.events.len()), (3000, 0, 0));
+    let shaders = diff.pairs.iter().map(|&pair| diff.shader(pair));
+    assert!(shaders.is_sorted_by_key(|shader| (shader.application, shader.row.pipeline_hash)));
+    assert_eq!(diff.measures[0].all.after, 2999.0 * 1500.0);
+}
+
+#[test]
 fn a_tie_between_databases_is_an_error() {
     let before = results("VGPRs", "x/g.foz 1 FS: 1\n y/g.foz 1 FS: 2");
     let after = results("VGPRs", "z/g.foz 1 FS: 2");

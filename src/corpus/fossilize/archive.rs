@@ -1,18 +1,20 @@
 //! The container: a header, then tagged and hashed entries, each perhaps compressed.
 
+use std::borrow::Cow;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::{Decompress, FlushDecompress, Status};
+use libdeflater::{DecompressionError, Decompressor};
 
 use crate::corpus::{Problem, Settings, module};
 
 const MAGIC: &[u8; 12] = b"\x81FOSSILIZEDB";
 const FILE_HEADER_BYTES: u64 = 16;
 const ENTRY_HEADER_BYTES: u64 = 56;
+const SMALL_ARCHIVE_BYTES: u64 = 64 << 10;
 const RAW: u32 = 1;
 const ZLIB: u32 = 2;
 /// Deflate cannot pack more tightly, so an entry that claims to is damaged.
@@ -32,7 +34,7 @@ pub enum Tag {
 }
 
 impl Tag {
-    fn from_number(number: u128) -> Option<Self> {
+    fn from_number(number: u64) -> Option<Self> {
         Some(match number {
             0 => Self::Application,
             2 => Self::SetLayout,
@@ -119,15 +121,7 @@ pub fn index(path: &Path) -> Result<(Vec<Record>, Option<Problem>)> {
             break;
         }
         if let Some(tag) = Tag::from_number(tag) {
-            records.push(Record {
-                tag,
-                hash: hash as u64,
-                offset,
-                stored,
-                encoding,
-                crc,
-                unpacked,
-            });
+            records.push(Record { tag, hash, offset, stored, encoding, crc, unpacked });
         }
         file.seek_relative(stored.into())?;
         position = offset + u64::from(stored);
@@ -137,33 +131,66 @@ pub fn index(path: &Path) -> Result<(Vec<Record>, Option<Problem>)> {
     Ok((records, problem))
 }
 
-fn hex(digits: &[u8]) -> Option<u128> {
-    u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+/// `None` unless all are hexadecimal digits. A number past 64 bits is no tag that we know.
+fn hex(digits: &[u8]) -> Option<u64> {
+    digits.iter().try_fold(0u64, |number, &digit| {
+        Some(number.saturating_mul(16) | u64::from(char::from(digit).to_digit(16)?))
+    })
 }
 
-impl Record {
-    pub fn read(&self, file: &File, zlib: &mut Decompress, limit: &Settings) -> Result<Vec<u8>> {
-        limit.check_size(self.unpacked.max(self.stored).into())?;
-        let mut stored = vec![0; self.stored as usize];
-        file.read_exact_at(&mut stored, self.offset)?;
-        ensure!(self.crc == 0 || self.crc == crc32fast::hash(&stored), "its checksum is wrong");
-        match self.encoding {
-            RAW => Ok(stored),
+/// An archive whose entries are being read.
+pub struct Payloads {
+    storage: Storage,
+    zlib: Decompressor,
+}
+
+enum Storage {
+    /// A small archive takes one system call, instead of one for each entry.
+    Memory(Vec<u8>),
+    File(File),
+}
+
+impl Payloads {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let storage = match file.metadata()?.len() {
+            length @ ..=SMALL_ARCHIVE_BYTES => Storage::Memory(read_at(&file, 0, length as usize)?),
+            _ => Storage::File(file),
+        };
+        Ok(Self { storage, zlib: Decompressor::new() })
+    }
+
+    pub fn read(&mut self, record: &Record, limit: &Settings) -> Result<Vec<u8>> {
+        let &Record { offset, stored, encoding, crc, unpacked, .. } = record;
+        limit.check_size(unpacked.max(stored).into())?;
+        let bytes: Cow<[u8]> = match &self.storage {
+            Storage::Memory(all) => (all.get(offset as usize..offset as usize + stored as usize))
+                .context("the archive became shorter while it was read")?
+                .into(),
+            Storage::File(file) => read_at(file, offset, stored as usize)?.into(),
+        };
+        ensure!(crc == 0 || crc == crc32fast::hash(&bytes), "its checksum is wrong");
+        match encoding {
+            RAW => Ok(bytes.into_owned()),
             ZLIB => {
-                let possible = u64::from(self.unpacked) <= u64::from(self.stored) * MAX_COMPRESSION;
+                let possible = u64::from(unpacked) <= u64::from(stored) * MAX_COMPRESSION;
                 ensure!(possible, "its unpacked size is wrong");
-                let mut payload = vec![0; self.unpacked as usize];
-                zlib.reset(true);
-                let status = (zlib.decompress(&stored, &mut payload, FlushDecompress::Finish))
-                    .context("cannot unpack it")?;
-                let whole =
-                    status == Status::StreamEnd && zlib.total_out() == u64::from(self.unpacked);
-                ensure!(whole, "its unpacked size is wrong");
-                Ok(payload)
+                let mut payload = vec![0; unpacked as usize];
+                match self.zlib.zlib_decompress(&bytes, &mut payload) {
+                    Ok(length) if length == payload.len() => Ok(payload),
+                    Err(DecompressionError::BadData) => bail!("cannot unpack it: it is damaged"),
+                    _ => bail!("its unpacked size is wrong"),
+                }
             }
             other => bail!("unknown compression {other}"),
         }
     }
+}
+
+fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    file.read_exact_at(&mut bytes, offset)?;
+    Ok(bytes)
 }
 
 /// Seven bits to a byte, low bits first; the top bit says that more follow.

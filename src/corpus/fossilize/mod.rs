@@ -9,8 +9,6 @@ mod tests;
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::fs::File;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -19,10 +17,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use flate2::Decompress;
+use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 
-use self::archive::{Record, Tag};
+use self::archive::{Payloads, Record, Tag};
 use super::{Entry, Listing, Loader, PipelineType, Problem, Settings, module};
 use crate::pipeline::Pipeline;
 
@@ -73,9 +71,8 @@ impl Loader for Archive {
                 Some(open) if open.serial == self.serial => open,
                 _ => last.insert(Open {
                     serial: self.serial,
-                    file: File::open(&self.path)?,
-                    zlib: Decompress::new(true),
-                    remembered: HashMap::new(),
+                    payloads: Payloads::open(&self.path)?,
+                    remembered: HashMap::default(),
                     remembered_bytes: 0,
                 }),
             };
@@ -93,8 +90,7 @@ impl Loader for Archive {
 /// The archive that a thread read last.
 struct Open {
     serial: u64,
-    file: File,
-    zlib: Decompress,
+    payloads: Payloads,
     remembered: HashMap<(Tag, u64), Rc<dyn Any>>,
     remembered_bytes: usize,
 }
@@ -119,7 +115,7 @@ impl Reader<'_> {
         let index = (records
             .binary_search_by_key(&(tag, hash), |record| (record.tag, record.hash)))
         .map_err(|_| anyhow::anyhow!("{} is not in the archive", name()))?;
-        let payload = records[index].read(&open.file, &mut open.zlib, &self.archive.settings);
+        let payload = open.payloads.read(&records[index], &self.archive.settings);
         let payload = payload.with_context(name)?;
         let object = Rc::new(parse(&payload).with_context(name)?);
         open.remembered_bytes += payload.len();

@@ -1,5 +1,3 @@
-use std::io::Write;
-
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -50,9 +48,10 @@ fn graphics(hash: u64, body: Value) -> Blob {
 fn entry((tag, hash, payload): &Blob, compress: bool) -> Vec<u8> {
     let mut stored = payload.clone();
     if compress {
-        let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
-        encoder.write_all(payload).unwrap();
-        stored = encoder.finish().unwrap();
+        let mut packer = libdeflater::Compressor::default();
+        stored.resize(packer.zlib_compress_bound(payload.len()), 0);
+        let length = packer.zlib_compress(payload, &mut stored).unwrap();
+        stored.truncate(length);
     }
     let (encoding, crc) = if compress { (2, crc32fast::hash(&stored)) } else { (1, 0) };
     let fields = [stored.len() as u32, encoding, crc, payload.len() as u32].map(u32::to_le_bytes);
@@ -212,6 +211,15 @@ fn a_library_is_completed_from_its_module() {
     assert!(vertex.keeps_outputs && !fragment.keeps_outputs);
     assert_eq!(vertex.vertex_attributes[0].format, Format(106));
     assert_eq!(fragment.color_attachments[0].write_mask, 0xf);
+}
+
+#[test]
+fn an_archive_too_large_to_read_at_once_gives_the_same() {
+    let padding = archive(&[(8, 1, vec![0; 1 << 20])], false);
+    let entries = sample().into_iter().flat_map(|blob| entry(&blob, true));
+    let large = read(&Vec::from_iter(padding.into_iter().chain(entries)));
+    assert!(!large.0.is_empty());
+    assert_eq!(large, read(&archive(&sample(), true)));
 }
 
 #[test]

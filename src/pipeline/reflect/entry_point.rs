@@ -1,8 +1,7 @@
 //! One entry point's inputs, outputs, descriptors and push constants.
 
-use std::collections::{HashMap, HashSet};
-
 use anyhow::{Context, Result, bail, ensure};
+use foldhash::{HashMap, HashSet};
 use spirv::{Decoration, Dim, ExecutionMode, Op, StorageClass};
 
 use super::{EntryPoint, Module, Scalar, WHOLE, instructions};
@@ -203,7 +202,7 @@ impl<'a> Reflection<'a> {
 
     /// The ids that the entry point's code, and all that it calls, uses as pointers.
     fn used_pointers(&self) -> Result<HashSet<u32>> {
-        let mut mentioned: HashMap<u32, Vec<u32>> = HashMap::new();
+        let mut mentioned: HashMap<u32, Vec<u32>> = HashMap::default();
         let mut function = 0;
         for instruction in instructions(self.module.functions) {
             let (op, operands, _) = instruction?;
@@ -228,7 +227,7 @@ impl<'a> Reflection<'a> {
             };
             mentioned.entry(function).or_default().extend(ids.unwrap_or_default());
         }
-        let mut used = HashSet::new();
+        let mut used = HashSet::default();
         let mut pending = vec![self.entry().function];
         while let Some(id) = pending.pop() {
             used.insert(id);

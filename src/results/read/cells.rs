@@ -3,12 +3,21 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
+use super::number;
+use crate::results::printable;
+
+/// How many bytes are searched for delimiters at once.
+const BLOCK: usize = 64;
+pub const NOT_SHORT: u32 = u32::MAX;
+
 pub struct Cells {
     pub delimiter: u8,
     parser: Reader,
+    /// With room after the last cell, so that any can be read as a whole word.
     bytes: Vec<u8>,
     written: usize,
-    ends: Vec<usize>,
+    /// Each cell lies between two of these, after a `gap`.
+    bounds: Vec<usize>,
     count: usize,
     /// 1 if the delimiters are still in `bytes`.
     gap: usize,
@@ -17,51 +26,47 @@ pub struct Cells {
 impl Cells {
     pub fn new(delimiter: u8) -> Self {
         let parser = ReaderBuilder::new().delimiter(delimiter).build();
-        Self {
-            delimiter,
-            parser,
-            bytes: Vec::new(),
-            written: 0,
-            ends: Vec::new(),
-            count: 0,
-            gap: 0,
-        }
+        let (bytes, bounds) = (Vec::new(), vec![0]);
+        Self { delimiter, parser, bytes, written: 0, bounds, count: 0, gap: 0 }
     }
 
     /// Starts a record. False if the line ends inside quotes, and [`Self::extend`] has to follow.
     pub fn split(&mut self, line: &[u8]) -> bool {
-        if memchr::memchr(b'"', line).is_some() {
-            (self.written, self.count, self.gap) = (0, 0, 0);
-            self.parser.reset();
-            return self.extend(line);
-        }
+        // The first cell gets a delimiter before it too.
         self.bytes.clear();
+        self.bytes.push(self.delimiter);
         self.bytes.extend_from_slice(line);
-        if self.ends.len() <= line.len() {
-            self.ends.resize(line.len() + 1, 0);
+        self.bytes.extend_from_slice(&[0; BLOCK]);
+        if self.bounds.len() < line.len() + 2 {
+            self.bounds.resize(line.len() + 2, 0);
         }
         // Cells are a few bytes long, so a search for each delimiter would be mispredicted.
-        self.bytes.resize(line.len().next_multiple_of(8), 0);
-        let (ends, mut count) = (&mut self.ends[..], 0);
-        for (block, words) in self.bytes.as_chunks().0.chunks(8).enumerate() {
-            let mut found =
-                words.iter().rfold(0, |later, &word| later << 8 | matches(word, self.delimiter));
+        let (bounds, mut count, mut quotes) = (&mut self.bounds[..], 0, 0);
+        for (index, block) in self.bytes.as_chunks().0.iter().enumerate() {
+            quotes |= matches(block, b'"');
+            let mut found = matches(block, self.delimiter);
             while found != 0 {
-                ends[count] = 64 * block + found.trailing_zeros() as usize;
+                bounds[count] = BLOCK * index + found.trailing_zeros() as usize;
                 count += 1;
                 found &= found - 1;
             }
         }
-        ends[count] = line.len();
-        (self.count, self.gap) = (count + 1, 1);
+        if quotes != 0 {
+            (self.written, self.count, self.gap) = (0, 0, 0);
+            self.parser.reset();
+            return self.extend(line);
+        }
+        bounds[count] = line.len() + 1;
+        (self.count, self.gap) = (count, 1);
         true
     }
 
     pub fn extend(&mut self, line: &[u8]) -> bool {
-        self.bytes.resize(self.written + line.len() + 2, 0);
-        self.ends.resize(self.ends.len().max(self.count + line.len() + 2), 0);
+        self.bytes.resize(self.written + line.len() + BLOCK, 0);
+        self.bounds.resize(self.bounds.len().max(self.count + line.len() + 3), 0);
         [line, b"\n"].into_iter().filter(|input| !input.is_empty()).any(|input| {
-            let (bytes, ends) = (&mut self.bytes[self.written..], &mut self.ends[self.count..]);
+            let (bytes, ends) =
+                (&mut self.bytes[self.written..], &mut self.bounds[1 + self.count..]);
             let (result, _, written, ended) = self.parser.read_record(input, bytes, ends);
             self.written += written;
             self.count += ended;
@@ -69,14 +74,29 @@ impl Cells {
         })
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.count
     }
 
     #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous] + self.gap);
-        &self.bytes[start..self.ends[index]]
+        &self.bytes[self.bounds[index] + self.gap..self.bounds[index + 1]]
+    }
+
+    /// From the cell `first` on, the number of each that is a few digits, and else [`NOT_SHORT`].
+    /// Returns whether all are.
+    #[inline(never)]
+    pub fn short_integers(&self, first: usize, integers: &mut [u32]) -> bool {
+        let (bytes, mut all_bits) = (&self.bytes[self.gap..], 0);
+        let mut start = self.bounds[first];
+        for (integer, &bound) in integers.iter_mut().zip(&self.bounds[first + 1..]) {
+            let word = bytes[start..start + 8].try_into().expect("eight bytes");
+            *integer = number::short_integer(word, bound - self.gap - start).unwrap_or(NOT_SHORT);
+            all_bits |= *integer;
+            start = bound;
+        }
+        all_bits != NOT_SHORT
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
@@ -86,22 +106,33 @@ impl Cells {
     /// Takes the first `extra` delimiters as part of the first cell. False if quotes were in use.
     pub fn widen_first(&mut self, extra: usize) -> bool {
         if self.gap == 1 {
-            self.ends.drain(..extra);
+            self.bounds.drain(1..=extra);
             self.count -= extra;
         }
         self.gap == 1
     }
 }
 
+/// A cell for a message.
+pub fn shown(cell: &[u8]) -> String {
+    printable(&String::from_utf8_lossy(&cell[..cell.len().min(200)])).into_owned()
+}
+
 /// A bit for each of the bytes that is `wanted`.
 #[inline]
-fn matches(bytes: [u8; 8], wanted: u8) -> u64 {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-    /// Moves the lowest bit of each byte into the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let difference = u64::from_le_bytes(bytes) ^ u64::from_ne_bytes([wanted; 8]);
-    let top_bit_of_zeros = !(((difference & LOW_BITS) + LOW_BITS) | difference | LOW_BITS);
-    (top_bit_of_zeros >> 7).wrapping_mul(GATHER) >> 56
+fn matches(block: &[u8; BLOCK], wanted: u8) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and the load is of the 16 bytes.
+    let of_part = |part: &[u8; 16]| unsafe {
+        use std::arch::x86_64::*;
+        let bytes = _mm_loadu_si128(part.as_ptr().cast());
+        _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted as i8))) as u16
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let of_part = |part: &[u8; 16]| {
+        part.iter().rfold(0, |later, &byte| later << 1 | u16::from(byte == wanted))
+    };
+    block.as_chunks().0.iter().rfold(0, |later, part| later << 16 | u64::from(of_part(part)))
 }
 
 #[test]

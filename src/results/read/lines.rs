@@ -47,6 +47,7 @@ impl<'a> Lines<'a> {
         Ok(true)
     }
 
+    #[inline]
     pub fn check_length(&self, bytes: usize) -> Result<()> {
         let limit = self.limit_mib;
         ensure!(
@@ -56,11 +57,13 @@ impl<'a> Lines<'a> {
         Ok(())
     }
 
+    #[inline]
     pub fn current(&self) -> &[u8] {
         &self.line
     }
 
     /// The file ends in the middle of the current line.
+    #[inline]
     pub fn is_unended(&self) -> bool {
         self.ending.is_none()
     }

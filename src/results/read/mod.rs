@@ -1,6 +1,8 @@
 //! Reads saved results: a table, an OpenGL log, or a folder of them. Content tells which.
 
+mod batch;
 mod cells;
+mod header;
 mod lines;
 mod log;
 mod number;
@@ -86,14 +88,18 @@ fn read_file(mut lines: Lines, results: &mut Results) -> Result<Vec<Part>> {
     let name = lines.file;
     let mut is_blank = true;
     while lines.advance()? {
-        if let Some(delimiter) = table::header_delimiter(&lines)? {
+        ensure!(
+            !(is_blank && lines.current().starts_with(b"\x81FOSSILIZEDB")),
+            "{name}: this is an archive of shaders: `shaderdiff run --corpus` makes results of it"
+        );
+        if let Some(delimiter) = header::delimiter(&lines)? {
             return table::read(&mut lines, delimiter, results);
         }
         if log::starts_here(lines.current()) {
             return log::read(&mut lines, results).map(|part| vec![part]);
         }
         ensure!(
-            !table::looks_like_row(lines.current()),
+            !header::looks_like_row(lines.current()),
             "{}: a row of results with no header above it",
             lines.place()
         );

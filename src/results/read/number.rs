@@ -17,8 +17,24 @@ pub enum Unreadable {
     NotAHash,
 }
 
-/// What nearly every cell is.
+/// The first `length` of eight bytes as decimal digits, which is what nearly every cell is. All are
+/// converted at once, since the end of a loop over them would be mispredicted.
 #[inline]
+pub fn short_integer(bytes: [u8; 8], length: usize) -> Option<u32> {
+    let each = |byte| u64::from_ne_bytes([byte; 8]);
+    if !(1..=8).contains(&length) {
+        return None;
+    }
+    let digits = (u64::from_le_bytes(bytes) ^ each(b'0')) << (64 - 8 * length);
+    if (digits | digits.wrapping_add(each(0x80 - 10))) & each(0x80) != 0 {
+        return None;
+    }
+    // Each step joins neighbours, of which the first is the more significant.
+    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
+}
+
 pub fn plain_integer(cell: &[u8]) -> Option<u64> {
     if !(1..=19).contains(&cell.len()) {
         return None;
@@ -32,12 +48,15 @@ pub fn hexadecimal(cell: &[u8]) -> Result<u128, Unreadable> {
     let cell = cell.trim_ascii();
     let cell = cell.strip_prefix(b"'").unwrap_or(cell);
     let digits = cell.strip_prefix(b"0x").or(cell.strip_prefix(b"0X")).unwrap_or(cell);
-    let (mut hash, mut seen) = (0u128, 0);
-    for &byte in digits {
-        let digit = HEX_DIGITS[usize::from(byte)];
-        seen |= digit;
-        hash = hash << 4 | u128::from(digit);
-    }
+    let mut seen = 0;
+    let mut half = |digits: &[u8]| {
+        let values = digits.iter().map(|&byte| HEX_DIGITS[usize::from(byte)]);
+        values.inspect(|value| seen |= value).fold(0, |sum, value| sum << 4 | u64::from(value))
+    };
+    let hash = match digits.split_last_chunk::<16>() {
+        Some((high, low)) => u128::from(half(high)) << 64 | u128::from(half(low)),
+        None => half(digits).into(),
+    };
     if seen < 16 && (1..=32).contains(&digits.len()) {
         return Ok(hash);
     }
@@ -123,4 +142,21 @@ fn without_locale(cell: &str, is_count: bool, delimiter: u8) -> Result<String, U
         [fraction] => format!("{}.{fraction}", whole.concat()),
         _ => whole.concat(),
     })
+}
+
+#[test]
+fn short_integers_are_read_like_any_other() {
+    for model in [*b"99999999", *b"10203040", *b"00000007", *b"87654321"] {
+        for (place, byte) in (0..8).flat_map(|place| (0..=u8::MAX).map(move |byte| (place, byte))) {
+            let mut bytes = model;
+            bytes[place] = byte;
+            for length in 0..=8 {
+                assert_eq!(
+                    short_integer(bytes, length).map(u64::from),
+                    plain_integer(&bytes[..length])
+                );
+            }
+        }
+    }
+    assert_eq!(short_integer(*b"12345678", 9), None);
 }

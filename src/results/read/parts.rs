@@ -26,7 +26,9 @@ impl Part {
 
     pub fn add(&mut self, row: usize, target: Text) {
         self.rows.end = row + 1;
-        self.targets.insert(target);
+        if self.targets.first() != Some(&target) {
+            self.targets.insert(target);
+        }
     }
 }
 

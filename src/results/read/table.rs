@@ -2,52 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use super::cells::Cells;
+use super::LastCell;
+use super::batch::Batch;
+use super::cells::{Cells, NOT_SHORT, shown};
+use super::header::{self, Field, Header, TextField, looks_like_row};
 use super::lines::Lines;
 use super::number::{self, Unreadable};
 use super::parts::Part;
-use super::{LastCell, MOST_STATISTICS};
-use crate::results::statistic::fold;
 use crate::results::text::without_guard;
-use crate::results::{
-    Results, Role, Shard, Status, StoredRow, Text, Value, Verification, printable,
-};
-
-const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
-const IDENTITY: [&str; 3] = ["Database", "Pipeline hash", "Executable name"];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Field {
-    Statistic(usize),
-    PipelineHash,
-    InputHash,
-    Text(TextField),
-    Unnamed,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum TextField {
-    Database,
-    PipelineType,
-    Executable,
-    Name,
-    Status,
-    Error,
-    Target,
-    Verification,
-    Compiler,
-    Filter,
-    Shard,
-}
-
-struct Slot {
-    heading: String,
-    field: Field,
-    /// The cell above and its text. Most text repeats from row to row, which saves a look-up.
-    previous: (Vec<u8>, Text),
-}
+use crate::results::{Results, Role, Shard, Status, StoredRow, Text, Value, Verification};
 
 /// The cells that describe the run rather than the shader.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,32 +20,6 @@ struct Run {
     compiler: Text,
     filter: Text,
     shard: Text,
-}
-
-/// Which delimiter makes the current line a header, if any does.
-pub fn header_delimiter(lines: &Lines) -> Result<Option<u8>> {
-    let folded = fold(&String::from_utf8_lossy(lines.current()));
-    if IDENTITY.iter().filter(|heading| folded.contains(&fold(heading))).count() < 2 {
-        return Ok(None);
-    }
-    for delimiter in DELIMITERS {
-        let mut cells = Cells::new(delimiter);
-        cells.split(lines.current());
-        let is_there = |heading| cells.iter().any(|cell| fold(&shown(cell)) == fold(heading));
-        match IDENTITY.into_iter().filter(|&heading| !is_there(heading)).collect::<Vec<_>>()[..] {
-            [] => return Ok(Some(delimiter)),
-            [missing] => bail!("{}: the header has no column `{missing}`", lines.place()),
-            _ => {}
-        }
-    }
-    Ok(None)
-}
-
-/// Tells a title, which can be skipped, from results, which cannot.
-pub fn looks_like_row(line: &[u8]) -> bool {
-    let cells = || line.split(|byte| DELIMITERS.contains(byte) || *byte == b'"');
-    cells().any(|cell| cell.len() == 16 && cell.iter().all(u8::is_ascii_hexdigit))
-        && cells().filter(|cell| !cell.is_empty()).count() > IDENTITY.len()
 }
 
 /// Reads from the header that `lines` stands on to the end.
@@ -91,12 +30,14 @@ pub fn read(lines: &mut Lines, delimiter: u8, results: &mut Results) -> Result<V
     while lines.advance()? {
         if table.read_record(lines)? {
             table.read_row(lines, results, &mut parts).with_context(|| lines.place())?;
-        } else if let Some(delimiter) = header_delimiter(lines)? {
+        } else if let Some(delimiter) = header::delimiter(lines)? {
+            table.batch.store(&table.header, results);
             table = Table::new(lines, delimiter, results)?;
         } else {
             table.read_irregular(lines, results, &mut parts).with_context(|| lines.place())?;
         }
     }
+    table.batch.store(&table.header, results);
     ensure!(!parts.is_empty(), "{first_header}: the file has a header and no rows");
     Ok(parts)
 }
@@ -104,10 +45,8 @@ pub fn read(lines: &mut Lines, delimiter: u8, results: &mut Results) -> Result<V
 /// The rows under one header.
 struct Table {
     cells: Cells,
-    slots: Vec<Slot>,
-    hash_position: usize,
-    /// Up to the last column that has a heading.
-    width: usize,
+    header: Header,
+    batch: Batch,
     /// The runs seen under this header, each with its place among the file's parts.
     runs: BTreeMap<Run, usize>,
     hash: u64,
@@ -116,34 +55,9 @@ struct Table {
 impl Table {
     fn new(lines: &Lines, delimiter: u8, results: &mut Results) -> Result<Self> {
         let mut cells = Cells::new(delimiter);
-        cells.split(lines.current());
-        let mut slots: Vec<Slot> = Vec::new();
-        for cell in cells.iter() {
-            let heading = without_guard(shown(cell).trim_start_matches('\u{feff}')).to_owned();
-            let field = field_named(&heading, results);
-            ensure!(
-                results.columns.len() <= MOST_STATISTICS,
-                "{}: more than {MOST_STATISTICS} statistics",
-                lines.place()
-            );
-            if field != Field::Unnamed
-                && let Some(twin) = slots.iter().find(|slot| slot.field == field)
-            {
-                bail!(
-                    "{}: the columns `{}` and `{heading}` are the same",
-                    lines.place(),
-                    twin.heading
-                );
-            }
-            slots.push(Slot { heading, field, previous: Default::default() });
-        }
-        ensure!(!lines.is_unended(), "{}: the file ends in a header, with no rows", lines.place());
-        let width =
-            slots.iter().rposition(|slot| slot.field != Field::Unnamed).map_or(0, |last| last + 1);
-        slots.truncate(width);
-        let hash_position = slots.iter().position(|slot| slot.field == Field::PipelineHash);
-        let hash_position = hash_position.expect("a header has the identity's columns");
-        Ok(Self { cells, slots, hash_position, width, runs: BTreeMap::new(), hash: 0 })
+        let header = Header::read(lines, &mut cells, results).with_context(|| lines.place())?;
+        let batch = Batch::new(&header, results.len());
+        Ok(Self { cells, header, batch, runs: BTreeMap::new(), hash: 0 })
     }
 
     /// Splits the record that starts on the current line, and says whether it is a regular row.
@@ -161,14 +75,14 @@ impl Table {
                 }
             }
         }
-        let fits = self.cells.len() >= self.width
-            && (self.width..self.cells.len())
+        let fits = self.cells.len() >= self.header.width()
+            && (self.header.width()..self.cells.len())
                 .all(|extra| self.cells.get(extra).trim_ascii().is_empty());
         Ok(fits && self.read_hash().is_ok())
     }
 
     fn read_hash(&mut self) -> Result<(), Unreadable> {
-        let hash = number::hexadecimal(self.cells.get(self.hash_position))?;
+        let hash = number::hexadecimal(self.cells.get(self.header.pipeline_hash))?;
         self.hash = hash.try_into().map_err(|_| Unreadable::NotAHash)?;
         Ok(())
     }
@@ -186,36 +100,35 @@ impl Table {
         if is_comment || self.cells.iter().all(<[u8]>::is_empty) {
             return Ok(());
         }
-        let (count, width) = (self.cells.len(), self.width);
+        let (count, width) = (self.cells.len(), self.header.width());
         let cut_off =
             if lines.is_unended() { "the last line is cut off" } else { "the line is incomplete" };
         ensure!(count >= width, "{cut_off}: it has {count} cells, and the header has {width}");
         if self.cells.iter().skip(width).any(|extra| !extra.is_empty()) {
             // Fossilize quotes nothing, not even a path with a comma in it.
-            let is_path = self.slots[0].field == Field::Text(TextField::Database)
+            let is_path = self.header.fields[0] == Field::Text(TextField::Database)
                 && !self.cells.iter().take(count - width + 1).any(looks_like_hash)
                 && self.cells.widen_first(count - width)
-                && looks_like_hash(self.cells.get(self.hash_position))
+                && looks_like_hash(self.cells.get(self.header.pipeline_hash))
                 && self.read_hash().is_ok();
             ensure!(is_path, "the line has {count} cells, and the header has {width}");
             return self.read_row(lines, results, parts);
         }
-        let describes_run = |slot: &Slot| {
-            matches!(
-                slot.field,
-                Field::Text(TextField::Compiler | TextField::Filter | TextField::Shard)
-            )
+        let describes_run = |field: &Field| {
+            matches!(field, Field::Text(TextField::Compiler | TextField::Filter | TextField::Shard))
         };
+        let fields = &self.header.fields;
         if self
-            .slots
+            .cells
             .iter()
-            .zip(self.cells.iter())
-            .all(|(slot, cell)| cell.is_empty() || describes_run(slot))
+            .zip(fields)
+            .all(|(cell, field)| cell.is_empty() || describes_run(field))
         {
-            let (_, run) = self.read_fields(lines, results)?;
+            let mut run = Run::default();
+            self.read_texts(results, &mut StoredRow::default(), &mut run)?;
             return self.part_of(run, lines, results, parts).map(drop);
         }
-        let cell = shown(self.cells.get(self.hash_position));
+        let cell = shown(self.cells.get(self.header.pipeline_hash));
         ensure!(
             !cell.trim().is_empty(),
             "`Pipeline hash` is empty; if this is a row of totals or notes, remove it"
@@ -229,7 +142,11 @@ impl Table {
         results: &mut Results,
         parts: &mut Vec<Part>,
     ) -> Result<()> {
-        let (row, run) = self.read_fields(lines, results)?;
+        let mut row = StoredRow { pipeline_hash: self.hash, ..StoredRow::default() };
+        let mut run = Run::default();
+        self.read_texts(results, &mut row, &mut run)?;
+        self.read_input_hash(results)?;
+        self.read_statistics(lines, results)?;
         ensure!(row.database != Text::default(), "`Database` is empty");
         ensure!(
             row.executable != Text::default() || !row.status.has_code(),
@@ -238,8 +155,8 @@ impl Table {
         let part = self.part_of(run, lines, results, parts)?;
         parts[part].add(results.len(), row.target);
         if lines.is_unended()
-            && self.cells.len() == self.width
-            && let Field::Statistic(column) = self.slots[self.width - 1].field
+            && self.cells.len() == self.header.width()
+            && let Field::Statistic(column) = self.header.fields[self.header.width() - 1]
         {
             let cell = LastCell { row: results.len(), column, place: lines.place() };
             results.provenance.unended.push(cell);
@@ -272,60 +189,57 @@ impl Table {
         Ok(parts.len() - 1)
     }
 
-    /// Stores the statistics for the next row, and returns the other cells.
-    fn read_fields(&mut self, lines: &Lines, results: &mut Results) -> Result<(StoredRow, Run)> {
-        let mut row = StoredRow { pipeline_hash: self.hash, ..StoredRow::default() };
-        let mut run = Run::default();
-        let index = results.len();
-        for (position, slot) in self.slots.iter_mut().enumerate() {
-            let cell = self.cells.get(position);
-            let what = || format!("`{}` is `{}`", slot.heading, shown(cell));
-            match slot.field {
-                _ if cell.is_empty() => {}
-                Field::Statistic(column) => match number::plain_integer(cell) {
-                    Some(integer) => results.columns[column].set(index, Value::Integer(integer)),
-                    None => read_unusual(cell, column, self.cells.delimiter, lines, results)
-                        .with_context(what)?,
-                },
-                Field::InputHash if !cell.trim_ascii().is_empty() => {
-                    row.input_hash = number::hexadecimal(cell).with_context(what)?.to_be_bytes();
-                }
-                Field::Text(field) => {
-                    if slot.previous.0 != cell {
-                        let text = utf8(cell).with_context(what)?;
-                        slot.previous.1 = results.texts.intern(without_guard(text));
-                        cell.clone_into(&mut slot.previous.0);
-                    }
-                    store(field, slot.previous.1, results, &mut row, &mut run)
-                        .with_context(what)?;
-                }
-                Field::PipelineHash | Field::InputHash | Field::Unnamed => {}
+    /// Takes the statistics for the next row.
+    fn read_statistics(&mut self, lines: &Lines, results: &mut Results) -> Result<()> {
+        let first = self.batch.first_position;
+        let row = self.batch.next_row(&self.header, results);
+        if self.cells.short_integers(first, row) {
+            return Ok(());
+        }
+        for &(position, column) in &self.header.statistics {
+            if row[position - first] == NOT_SHORT {
+                let cell = self.cells.get(position);
+                let value = read_value(cell, column, self.cells.delimiter, lines, results)
+                    .with_context(|| self.header.describe(position, &self.cells))?;
+                row[position - first] = results.columns[column].encode(value);
             }
         }
-        Ok((row, run))
+        Ok(())
+    }
+
+    fn read_texts(&self, results: &mut Results, row: &mut StoredRow, run: &mut Run) -> Result<()> {
+        for &(position, field) in &self.header.texts {
+            let cell = self.cells.get(position);
+            let known = match cell {
+                [] => continue,
+                // It may be a guard, which is no part of the text.
+                [b'\'', ..] => None,
+                _ => results.texts.find(cell),
+            };
+            let what = || self.header.describe(position, &self.cells);
+            let text = match known {
+                Some(text) => text,
+                None => results.texts.intern(without_guard(utf8(cell).with_context(what)?)),
+            };
+            store(field, text, results, row, run).with_context(what)?;
+        }
+        Ok(())
+    }
+
+    fn read_input_hash(&self, results: &mut Results) -> Result<()> {
+        if let Some(position) = self.header.input_hash
+            && !self.cells.get(position).trim_ascii().is_empty()
+        {
+            let hash = number::hexadecimal(self.cells.get(position));
+            results.set_next_input_hash(
+                hash.with_context(|| self.header.describe(position, &self.cells))?.to_be_bytes(),
+            );
+        }
+        Ok(())
     }
 }
 
-fn field_named(heading: &str, results: &mut Results) -> Field {
-    Field::Text(match fold(heading).as_str() {
-        "" => return Field::Unnamed,
-        "pipelinehash" => return Field::PipelineHash,
-        "inputhash" => return Field::InputHash,
-        "database" => TextField::Database,
-        "pipelinetype" => TextField::PipelineType,
-        "executablename" => TextField::Executable,
-        "name" => TextField::Name,
-        "status" => TextField::Status,
-        "error" => TextField::Error,
-        "target" => TextField::Target,
-        "verification" => TextField::Verification,
-        "compiler" => TextField::Compiler,
-        "filter" => TextField::Filter,
-        "shard" => TextField::Shard,
-        _ => return Field::Statistic(results.column_for(heading)),
-    })
-}
-
+#[inline]
 fn store(
     field: TextField,
     text: Text,
@@ -359,16 +273,22 @@ fn store(
     Ok(())
 }
 
-fn read_unusual(
-    cell: &[u8],
+/// Empty text stands for no value.
+fn read_value<'a>(
+    cell: &'a [u8],
     column: usize,
     delimiter: u8,
     lines: &Lines,
     results: &mut Results,
-) -> Result<()> {
-    let (row, column) = (results.rows.len(), &mut results.columns[column]);
+) -> Result<Value<'a>> {
+    if cell.is_empty() {
+        return Ok(Value::Text(""));
+    }
+    if let Some(integer) = number::plain_integer(cell) {
+        return Ok(Value::Integer(integer));
+    }
+    let column = &results.columns[column];
     match number::value(without_guard(utf8(cell)?), &column.statistic, delimiter) {
-        Ok(value) => column.set(row, value),
         Err(cause) if column.statistic.role == Role::Noise => {
             let damage = &mut results.provenance.damage;
             if damage.is_empty() {
@@ -379,10 +299,10 @@ fn read_unusual(
                     shown(cell)
                 ));
             }
+            Ok(Value::Text(""))
         }
-        Err(cause) => bail!(cause),
+        value => Ok(value?),
     }
-    Ok(())
 }
 
 fn looks_like_hash(cell: &[u8]) -> bool {
@@ -391,9 +311,4 @@ fn looks_like_hash(cell: &[u8]) -> bool {
 
 fn utf8(cell: &[u8]) -> Result<&str> {
     str::from_utf8(cell).map_err(|_| anyhow!("that is not UTF-8; save the file as UTF-8"))
-}
-
-/// A cell for a message.
-fn shown(cell: &[u8]) -> String {
-    printable(&String::from_utf8_lossy(&cell[..cell.len().min(200)])).into_owned()
 }

@@ -51,6 +51,33 @@ fn each_line(edit: impl Fn(Vec<&str>) -> String) -> String {
 }
 
 #[test]
+fn every_cell_of_a_long_file_lands_in_its_row() {
+    let kinds =
+        ["7", "", "12345678", "123456789", "4294967295", "0.5", "\"31\"", "18446744073709551615"];
+    let (mut file, mut expected) = (String::new(), Vec::new());
+    for row in 0..5000 {
+        // The header changes part-way, and has text between its statistics.
+        let [one, other] = if row < 3001 { ["a", "b"] } else { ["c", "a"] };
+        if row % 3001 == 0 {
+            file += &format!("Database,{one},Pipeline hash,Executable name,{other},Input hash\n");
+        }
+        let (kind, input) = (kinds[row % kinds.len()], if row % 7 == 3 { "ab" } else { "" });
+        file += &format!("d,{kind},{row:x},cs,{row},{input}\n");
+        let mut cells = [(one, kind.replace('"', "")), (other, row.to_string())];
+        cells.sort();
+        let cells = cells.iter().filter(|(_, cell)| !cell.is_empty());
+        let cells: String = cells.map(|(name, cell)| format!(" {name}={cell}")).collect();
+        expected.push(format!("d {row:x} cs:{cells}"));
+    }
+    let mut results = parse(file).unwrap();
+    assert_eq!(contents(&results), expected);
+    results.retain(|row| row.pipeline_hash % 2 == 1);
+    for (index, row) in results.rows().enumerate() {
+        assert_eq!(results.known_input_hash(index), (row.pipeline_hash % 7 == 3).then_some(0xab));
+    }
+}
+
+#[test]
 fn a_clean_file_keeps_all_bits_of_its_hashes() {
     let expected = [
         "db/é.foz ffffffffffffffff vertex: vgprs=32 instrs=12810 subgroup size=64 hash=18446744073709551615",
