@@ -1,7 +1,6 @@
 //! The flags that several commands share.
 
 use std::ffi::OsString;
-use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -28,8 +27,8 @@ pub struct Running {
     #[arg(long, value_name = "REVISION")]
     base: Option<String>,
     /// How many pipelines to compile at once [default: the number of cores]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZero<u16>>,
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
     /// The time that one pipeline may take [default: 60]
     #[arg(long, value_name = "SECONDS")]
     timeout: Option<f64>,
@@ -61,7 +60,7 @@ impl Running {
             repository: self.repo,
             config: self.config,
             base: self.base,
-            jobs: self.jobs.map(|jobs| jobs.get().into()),
+            jobs: self.jobs.map(usize::from),
             timeout: self.timeout,
             no_cache: self.no_cache,
             timings: self.timings,

@@ -10,7 +10,7 @@ use clap::Args;
 use super::arguments::{Corpus, Running, SideTunings, Verification};
 use super::output::Output;
 use super::shader_db::ShaderDb;
-use crate::harness::cleanup::write_whole;
+use crate::harness::cleanup::{check_writable, write_whole};
 use crate::harness::measure::{Measurement, Plan};
 use crate::harness::side::Side;
 use crate::harness::workload::Workload;
@@ -60,9 +60,9 @@ impl Arguments {
         }
         let workload = Workload::new(&session, wish)?;
         if let Some(out) = &self.out {
-            fs::create_dir_all(out)
-                .with_context(|| format!("cannot write to {}", out.display()))?;
+            check_writable(&out.join("after.csv"))?;
         }
+        self.output.check_files()?;
         let sides = names.open(&session, sources)?;
 
         let plan = Plan::new(&session, &workload, self.verification.seed());

@@ -72,6 +72,7 @@ impl Arguments {
             workflow::obey_request_base(&mut session, Some(&history.start))?;
         }
         let workload = Workload::new(&session, wish)?;
+        self.output.check_files()?;
         let plan = Plan::new(&session, &workload, self.verification.seed());
         let with_assembly = self.output.wants_assembly();
         job(&history, &Comparison { plan, judge: &judge, with_assembly }, &self.output)

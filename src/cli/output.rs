@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::compare::{Accept, Options, Origin};
-use crate::harness::cleanup::write_whole;
+use crate::harness::cleanup::{check_writable, write_whole};
 use crate::harness::console;
 use crate::report::{Format, Outcome, Report, View};
 use crate::workflow::Judge;
@@ -52,6 +52,9 @@ pub struct Output {
 
 impl Output {
     pub fn judge(&self) -> Result<Judge> {
+        if !self.gate && !self.accept.is_empty() {
+            console::warn("--accept does nothing without --gate");
+        }
         let accepts = self.accept.iter().map(|rule| Accept::parse(rule, Origin::CommandLine));
         Ok(Judge {
             options: Options { target: self.target.clone(), ..Options::default() },
@@ -70,6 +73,10 @@ impl Output {
         !self.no_assembly && (self.html.is_some() || self.format == Format::Html)
     }
 
+    pub fn is_plain_text(&self) -> bool {
+        self.format == Format::Text && self.files().next().is_none()
+    }
+
     fn files(&self) -> impl Iterator<Item = (Format, &PathBuf)> {
         let files = [
             (Format::Json, &self.json),
@@ -78,6 +85,10 @@ impl Output {
             (Format::Junit, &self.junit),
         ];
         files.into_iter().filter_map(|(format, path)| Some((format, path.as_ref()?)))
+    }
+
+    pub fn check_files(&self) -> Result<()> {
+        self.files().try_for_each(|(_, path)| check_writable(path))
     }
 
     pub fn deliver(&self, report: &Report) -> Result<Outcome> {
@@ -92,6 +103,10 @@ impl Output {
     ) -> Result<Outcome> {
         report.warnings().into_iter().for_each(console::warn);
         print(|out| Ok(write(self.format, out)?))?;
+        // These two have no place for the verdict, and an exit code of 1 needs its reason.
+        if matches!(self.format, Format::Commit | Format::Csv) {
+            console::tell(report.verdicts());
+        }
         for (format, path) in self.files() {
             write_whole(path, |out| write(format, out))?;
         }

@@ -56,8 +56,13 @@ impl Arguments {
             && self.shader_db.ranks_one_side()
             && !judge.is_gated
         {
+            ensure!(
+                self.output.is_plain_text(),
+                "the ranking of one file can only be printed as text"
+            );
             let results = read(file, Side::After)?;
-            print(|out| write_extremes(&results, &judge.options.applications, &judge.view, out))?;
+            judge.options.better.clone_from(&session.config.better);
+            print(|out| write_extremes(&results, &judge.options, &judge.view, out))?;
             return Ok(Outcome::Pass);
         }
         // The folder that `compare` wrote, or one of such folders, holds both sides.

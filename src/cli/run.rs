@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::arguments::{Corpus, OneCompiler, Running};
 use super::output::print;
-use crate::harness::cleanup::write_whole;
+use crate::harness::cleanup::{check_writable, write_whole};
 use crate::harness::console;
 use crate::harness::measure::{Measurement, Plan};
 use crate::harness::workload::Workload;
@@ -55,6 +55,7 @@ impl Job {
     fn measure(self, verify: bool, file: Option<&PathBuf>) -> Result<Measurement> {
         let session = self.running.start()?;
         let workload = Workload::new(&session, self.corpus.wish())?;
+        file.map_or(Ok(()), |file| check_writable(file))?;
         let side = self.compiler.open(&session)?;
         let measurement =
             Plan::new(&session, &workload, verify.then_some(self.seed)).measure(None, &side)?;

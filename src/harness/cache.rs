@@ -13,6 +13,9 @@ use walkdir::WalkDir;
 use super::cleanup::Temporary;
 use super::console;
 
+/// Part of every entry's name. A release that stores anything in another way changes it, and so
+/// never reads what an earlier one left.
+const LAYOUT: &str = "cache 1";
 /// Held by whoever uses an entry. Its modification time is that of the last use.
 const LOCK: &str = "lock";
 /// An idle entry's size, so that trimming need not walk a whole build tree.
@@ -109,7 +112,7 @@ impl Cache {
 
     /// An entry that other runs may use at the same time.
     pub fn entry(&self, kind: Kind, key: &Key) -> Result<Entry> {
-        match self.open(kind, &key.hex()) {
+        match self.open(kind, &key.clone().with(LAYOUT).hex()) {
             Ok(entry) => Ok(entry),
             Err(error) => {
                 console::warn(format!("cannot use the cache in {}: {error}", self.root.display()));

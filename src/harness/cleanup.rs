@@ -128,17 +128,32 @@ pub fn write_whole(
         writer.into_inner().map(drop).map_err(io::IntoInnerError::into_error)
     };
     let write = || {
-        // A device or a pipe is written to, and a link is followed: neither may be replaced.
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        let Some((path, temporary, file)) = stand_in_for(path)? else {
             return fill(File::create(path)?);
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
-        fs::create_dir_all(folder)?;
-        let (temporary, file) = Temporary::file_in(folder)?;
+        };
         fill(file)?;
         let _not_interrupted = leftovers();
         fs::rename(temporary.path(), &path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails as [`write_whole`] would fail to begin, which is better known before hours of compiling.
+pub fn check_writable(path: &Path) -> Result<()> {
+    stand_in_for(path).map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Where `path` leads, and a new file beside that. `None` for a device or a pipe, which is written
+/// to. Neither these nor a link may be replaced.
+fn stand_in_for(path: &Path) -> io::Result<Option<(PathBuf, Temporary, File)>> {
+    match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
+        Ok(metadata) if !metadata.is_file() => return Ok(None),
+        _ => {}
+    }
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    fs::create_dir_all(folder)?;
+    let (temporary, file) = Temporary::file_in(folder)?;
+    Ok(Some((path, temporary, file)))
 }

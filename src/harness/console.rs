@@ -40,6 +40,11 @@ pub fn note(message: impl Display) {
     }
 }
 
+/// As [`note`], for what `--quiet` must not hide.
+pub fn tell(message: impl Display) {
+    print(&message.to_string());
+}
+
 pub fn warn(message: impl Display) {
     print(&format!("warning: {message}"));
 }

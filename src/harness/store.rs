@@ -16,8 +16,6 @@ use anyhow::Result;
 use super::cache::{Cache, Digest, Entry, Key, Kind};
 use super::console;
 
-/// Part of every entry's key, so that another layout gets other entries.
-const FORMAT: &str = "pack 1";
 const HEADER_BYTES: usize = 24;
 
 #[derive(Clone, Copy)]
@@ -38,7 +36,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(cache: &Cache, key: Key) -> Result<Self> {
-        let entry = cache.entry(Kind::Results, &key.with(FORMAT))?;
+        let entry = cache.entry(Kind::Results, &key)?;
         let mut store =
             Self { packs: Vec::new(), index: HashMap::new(), appender: Mutex::new(None), entry };
         if let Err(error) = store.load() {

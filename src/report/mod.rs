@@ -164,8 +164,23 @@ impl<'a> Report<'a> {
         warnings
     }
 
+    /// The gate's verdicts as text. Empty unless it was asked for.
+    pub fn verdicts(&self) -> String {
+        let titled = |block: &Block| match text::verdict(self, block, false) {
+            verdict if verdict.is_empty() || self.blocks.len() == 1 => verdict,
+            verdict => format!("{}: {verdict}", block.title()),
+        };
+        self.blocks.iter().map(titled).collect()
+    }
+
     pub fn outcome(&self) -> Outcome {
-        let outcomes = || self.blocks.iter().map(Block::outcome);
+        let titled = |block: &Block| match block.outcome() {
+            Outcome::NoAnswer(why) if self.blocks.len() > 1 => {
+                Outcome::NoAnswer(format!("{}: {why}", block.title()))
+            }
+            outcome => outcome,
+        };
+        let outcomes = || self.blocks.iter().map(titled);
         let failure = outcomes().find(|outcome| *outcome == Outcome::Fail);
         failure
             .or_else(|| outcomes().find(|outcome| *outcome != Outcome::Pass))

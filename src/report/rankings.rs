@@ -7,7 +7,9 @@ use anyhow::Result;
 
 use super::tables::{self, Cell, Grid};
 use super::{Block, View};
-use crate::compare::{Diff, Measure, Pair, Shader, application_names, find_statistic, number};
+use crate::compare::{
+    Diff, Measure, Options, Pair, Shader, application_names, find_statistic, number,
+};
 use crate::results::{Better, Results, Role, Statistic};
 
 const LENGTH: usize = 40;
@@ -176,10 +178,10 @@ fn extremes(
     grids
 }
 
-/// The worst and the best shaders of one set of results, in `applications` if any are given.
+/// The worst and the best shaders of one set of results.
 pub fn write_extremes(
     results: &Results,
-    applications: &[String],
+    options: &Options,
     view: &View,
     out: &mut dyn Write,
 ) -> Result<()> {
@@ -189,14 +191,16 @@ pub fn write_extremes(
     let paths = Vec::from_iter(BTreeSet::from_iter(results.rows().map(|row| row.database)));
     let names: HashMap<&str, String> =
         paths.iter().copied().zip(application_names(&paths)).collect();
+    options.check_applications(paths.iter().map(|path| names[path].as_str()))?;
     let shaders =
         results.rows().map(|row| Shader { application: &names[row.database], row }).enumerate();
     let is_wanted = |shader: &Shader| {
-        applications.is_empty() || applications.iter().any(|name| name == shader.application)
+        options.takes_application(shader.application)
+            && options.takes_executable(shader.row.executable)
     };
     let shaders: Vec<_> = shaders.filter(|(_, shader)| is_wanted(shader)).collect();
-    anyhow::ensure!(!shaders.is_empty(), "no shader is in the applications that were asked for");
-    let grids = extremes(results, &shaders, &view.rankings, |statistic| statistic.better);
+    anyhow::ensure!(!shaders.is_empty(), "no shader of the file matches the filters");
+    let grids = extremes(results, &shaders, &view.rankings, |it| options.direction(it));
     Ok(out.write_all(
         super::text::paragraphs(grids.iter().map(|grid| grid.to_text(view.color))).as_bytes(),
     )?)

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::compare::executable_name;
+use crate::compare::{executable_name, holds_stage};
 use crate::harness::selection::{Pattern, Selection};
 use crate::harness::side::Side;
 use crate::harness::workload::{Input, Workload};
@@ -252,10 +252,9 @@ impl Show<'_> {
     }
 }
 
-/// `frag` will do for `fragment`, and `geometry` for `vertex + geometry`.
+/// `frag` and `FS` will do for `fragment`, and `geometry` for `vertex + geometry`.
 fn is_called(executable: &str, typed: &str) -> bool {
-    executable == executable_name(typed)
-        || executable.split(" + ").any(|stage| stage.starts_with(typed))
+    holds_stage(executable, typed) || executable.split(" + ").any(|stage| stage.starts_with(typed))
 }
 
 fn number(value: Value) -> String {

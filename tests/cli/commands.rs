@@ -71,6 +71,22 @@ fn nothing_compiled_is_no_answer() {
 }
 
 #[test]
+fn a_path_that_cannot_be_written_is_refused_before_anything_is_compiled() {
+    let sandbox = Sandbox::with_shaders(["a"]);
+    let compiler = tiny("");
+    for line in [
+        format!("run {compiler} -o shaders"),
+        format!("verify {compiler} -o shaderdiff.toml/a.csv"),
+        format!("compare {compiler} {compiler} --out shaderdiff.toml"),
+        format!("compare {compiler} {compiler} --html shaders"),
+    ] {
+        let (ran, compiled) = sandbox.run_counting(&mut sandbox.command(&line));
+        ran.exits(2).says("cannot write shader");
+        assert_eq!(compiled, [""; 0], "{line}");
+    }
+}
+
+#[test]
 fn show_prints_one_side_or_the_difference() {
     let sandbox = Sandbox::with_shaders(["blur", "sharpen"]);
     let (old, new) = (tiny(""), tiny("Instructions=90"));
@@ -95,6 +111,7 @@ fn show_prints_one_side_or_the_difference() {
         .exits(2)
         .says("There are: read, select");
     sandbox.run(&format!("show blurr {old}")).exits(2).says("did you mean `blur.comp`?");
+    sandbox.run(&format!("show blur:CS {old}")).exits(0).prints("s_nop 100");
     sandbox.run(&format!("show blur:vertex {old}")).exits(2).says("no such executable");
     sandbox.run(&format!("show blur {}", tiny("do=panic"))).exits(2).says("no registers left");
 }

@@ -133,3 +133,43 @@ fn a_damaged_file_does_not_pass_the_gate() {
     sandbox.write("c.csv", sandbox.read("a.csv").replace(",b,", ",1.4E+19,"));
     sandbox.run("report a.csv c.csv --gate").exits(2).says("c.csv:4: `Pipeline hash` is `1.4E+19`");
 }
+
+#[test]
+fn a_format_without_a_place_for_the_verdict_gives_it_on_stderr() {
+    let sandbox = with_tables();
+    for format in ["commit", "csv"] {
+        let ran = sandbox.run(&format!("report b.csv a.csv -q --gate --format {format}")).exits(1);
+        assert!(!ran.stdout.contains("Gate"));
+        ran.says("Gate: FAILED (Instrs, Copies)").says("doom/000000000000000a:vertex: 80 -> 100");
+        assert_eq!(sandbox.run(&format!("report b.csv a.csv --format {format}")).stderr, "");
+    }
+    sandbox.run("report b.csv a.csv --accept Instrs").exits(0).says("nothing without --gate");
+}
+
+#[test]
+fn the_ranking_of_one_file_obeys_its_flags_or_refuses_them() {
+    let sandbox = with_tables();
+    let worst = |flags: &str| sandbox.run(&format!("report a.csv {flags} --worst Instrs"));
+    worst("-S FS").exits(0).prints(":fragment").omits(":vertex");
+    worst("--apps quake").exits(0).prints("quake/").omits("doom/");
+    worst("--apps quake dom").exits(2).says("did you mean `doom`?");
+    worst("--json a.json").exits(2).says("only be printed as text");
+    sandbox.write("shaderdiff.toml", "[better]\nInstrs = 'more'");
+    assert!(worst("").stdout.lines().nth(2).unwrap().contains(":fragment"));
+}
+
+#[test]
+fn a_target_without_an_answer_is_named() {
+    let sandbox = Sandbox::new();
+    let one = "Database,Pipeline hash,Executable name,VGPRs,Target\na.foz,a,compute,8,GFX10.3\n";
+    sandbox.write("one.csv", one);
+    sandbox.write("two.csv", format!("{one}a.foz,a,compute,8,GFX1100\n"));
+    sandbox.run("report two.csv one.csv").exits(2).says("GFX1100: nothing compiled in AFTER");
+}
+
+#[test]
+fn an_archive_is_not_taken_for_results() {
+    let sandbox = with_tables();
+    sandbox.write("a.foz", b"\x81FOSSILIZEDB\0\0\0\x06");
+    sandbox.run("report a.foz a.csv").exits(2).says("a.foz: this is an archive of shaders");
+}
