@@ -69,6 +69,17 @@ pub struct FloatMode {
     pub round_to_zero_16_64: bool,
 }
 
+impl FloatMode {
+    pub fn switches(&mut self) -> [&mut bool; 4] {
+        [
+            &mut self.keep_denormals_32,
+            &mut self.keep_denormals_16_64,
+            &mut self.round_to_zero_32,
+            &mut self.round_to_zero_16_64,
+        ]
+    }
+}
+
 impl Default for FloatMode {
     fn default() -> Self {
         Self {

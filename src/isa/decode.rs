@@ -143,7 +143,7 @@ impl Decoder<'_> {
             _ => {
                 self.refuse(matches!(code, 233 | 234), "DPP8")?;
                 self.refuse(
-                    matches!(code, 108..124 | 209..239 | 240..251 | 254),
+                    matches!(code, 108..124 | 209..=238 | 240..251 | 254),
                     "a special source",
                 )?;
                 register(code, dwords)

@@ -121,6 +121,8 @@ struct Variable {
     id: u32,
     pointer: u32,
     class: StorageClass,
+    /// What an untyped variable holds.
+    data: Option<u32>,
 }
 
 impl<'a> Module<'a> {
@@ -158,8 +160,24 @@ impl<'a> Module<'a> {
                     targets.iter().for_each(|&target| module.apply_group(group, target));
                 }
                 (Op::Variable, &[pointer, id, class, ..]) => {
-                    let variable =
-                        StorageClass::from_u32(class).map(|class| Variable { id, pointer, class });
+                    let variable = StorageClass::from_u32(class).map(|class| Variable {
+                        id,
+                        pointer,
+                        class,
+                        data: None,
+                    });
+                    module.variables.extend(variable);
+                }
+                // A descriptor heap has no type, and no place in a layout.
+                (Op::UntypedVariableKHR, &[pointer, id, class, data, ..])
+                    if module.decoration(id, Decoration::BuiltIn).is_none() =>
+                {
+                    let variable = StorageClass::from_u32(class).map(|class| Variable {
+                        id,
+                        pointer,
+                        class,
+                        data: Some(data),
+                    });
                     module.variables.extend(variable);
                 }
                 (_, &[id, ref rest @ ..]) if op.is_type() => {
@@ -233,6 +251,9 @@ impl<'a> Module<'a> {
     }
 
     fn pointee(&self, variable: &Variable) -> Result<u32> {
+        if let Some(data) = variable.data {
+            return Ok(data);
+        }
         match self.type_of(variable.pointer)? {
             (Op::TypePointer, &[_, pointee]) => Ok(pointee),
             _ => bail!("the type of SPIR-V variable {} is not a pointer", variable.id),

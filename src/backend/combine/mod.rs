@@ -126,7 +126,7 @@ impl Combiner<'_> {
         let Some(op) = self[at].machine_op().filter(|op| op.is_valu() || op.is_salu()) else {
             return;
         };
-        if matches!(self[at].fields, Fields::Dpp(_) | Fields::Interp { .. })
+        if matches!(self[at].fields, Fields::Dpp(_) | Fields::Interp { .. } | Fields::Immediate(_))
             || self.fold_output_modifier(at)
         {
             return;

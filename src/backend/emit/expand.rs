@@ -9,6 +9,8 @@ use crate::isa::Op::{self, *};
 use crate::isa::abi::{HardwareStage, ring};
 use crate::isa::{Cache, Export, Fields, Instruction, Operand, Reg, Type, Wait};
 
+/// `s_sendmsg`'s word that overlapping waves may go on.
+const ORDERED_PS_DONE: u16 = 7;
 /// `s_setreg_b32`'s names for all 32 bits of the low and the high half of `FLAT_SCRATCH`.
 const FLAT_SCRATCH: [u16; 2] = [31 << 11 | 20, 31 << 11 | 21];
 
@@ -132,7 +134,7 @@ impl Expander<'_> {
                 self.control(s_setprio, 3, &[]);
             }
             Pseudo::Start | Pseudo::Jump | Pseudo::JumpIfScc(_) => {}
-            Pseudo::End => self.control(s_endpgm, 0, &[]),
+            Pseudo::End => self.end(),
             Pseudo::RestoreExec | Pseudo::SetExec | Pseudo::EnterLanes => self.set_exec(mask(0)),
             Pseudo::WholeQuads => {
                 self.mask_op([s_mov_b32, s_mov_b64], self.mask_at(def(0)), &[exec]);
@@ -253,6 +255,14 @@ impl Expander<'_> {
         let null =
             Export { target: Export::NULL, done: true, valid_mask: true, ..Export::default() };
         self.out.push(Instruction::new(exp, &[], &[], Fields::Export(null)));
+        self.end();
+    }
+
+    fn end(&mut self) {
+        if matches!(&self.lowered.abi.stage, HardwareStage::Fragment(abi) if abi.ordered) {
+            self.barrier(Barrier { memory: true, device: true, ..Barrier::default() });
+            self.control(s_sendmsg, ORDERED_PS_DONE, &[]);
+        }
         self.control(s_endpgm, 0, &[]);
     }
 }

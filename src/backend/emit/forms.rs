@@ -44,11 +44,16 @@ pub fn source(operand: &mir::Operand, ty: Type, wave_size: u32) -> Operand {
 }
 
 fn access(program: &Program, instr: &Instr, op: Op) -> Instruction {
+    let is_sparse = match instr.fields {
+        Fields::Image(image) => image.tfe,
+        Fields::Buffer(buffer) => buffer.tfe,
+        _ => false,
+    };
     let mut new = Instruction::new(op, &[], &[], instr.fields);
     let operands = &instr.operands[..instr.operands.len() - usize::from(instr.masked)];
     if instr.defs.len() > 2 * usize::from(instr.masked) {
         let def = instr.defs[0];
-        let dwords = if op.format() == Format::Mimg {
+        let dwords = if op.format() == Format::Mimg || is_sparse {
             program.class(def.temp).dwords() as u8
         } else {
             op.result_dwords()
@@ -63,6 +68,10 @@ fn access(program: &Program, instr: &Instr, op: Op) -> Instruction {
         if operand.temp().is_some() && operand.place.is_high_half() {
             new.op = op.high_half_store().expect("only a narrow store takes a high half");
         }
+    }
+    if is_sparse {
+        // Its zeros are in the result's registers.
+        new.operands[if op.format() == Format::Mimg { 2 } else { 3 }] = Operand::None;
     }
     if let Fields::Image(image) = &mut new.fields {
         let addresses = &operands[3..];

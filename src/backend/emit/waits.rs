@@ -98,6 +98,7 @@ impl Kind {
                 let groups = [Export::PARAMETER, Export::PRIMITIVE, Export::POSITION];
                 (Kind::Export(groups.into_iter().find(|&first| target >= first).unwrap_or(0)), 16)
             }
+            _ if op == Op::s_memrealtime => (Kind::Scalar, 30),
             _ if op.access().is_none() => return None,
             (Class::Lds, _) => (Kind::Lds, 20),
             (Class::ScalarMemory, _)

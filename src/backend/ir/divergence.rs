@@ -77,7 +77,7 @@ impl Analysis<'_> {
         let args = self.function.args(value);
         match self.function[value].op {
             Op::Alu(_) => self.any(args),
-            Op::Ballot | Op::ReadFirstLane => false,
+            Op::Ballot | Op::ReadFirstLane | Op::Wave(_) => false,
             Op::Shuffle => self.any(&args[..1]) && self.any(&args[1..]),
             Op::Reduce(reduction) => {
                 reduction.kind != ReductionKind::Clusters(self.wave_size as u8)
@@ -104,6 +104,8 @@ impl Analysis<'_> {
             | Op::Input(_)
             | Op::Interpolate(_)
             | Op::ReadOutput(_)
+            | Op::InputAt(_)
+            | Op::ReadOutputAt(_)
             | Op::Vgpr(_)
             | Op::Attribute { .. } => true,
             _ => self.any(args),

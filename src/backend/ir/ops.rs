@@ -1,5 +1,6 @@
 //! The operations of the IR.
 
+use super::Span;
 use crate::isa::abi::{Interpolation, SgprInput, VgprInput};
 use crate::isa::{Export, ImageDim};
 
@@ -52,11 +53,12 @@ pub enum Op {
     QuadSwizzle(u8),
     /// `[value]`, 32 or 64 bits wide.
     Reduce(Reduction),
+    Wave(WaveOp),
 
     // What the API offers. Lowering replaces these with the ones that follow.
     /// `[array index]`: lanes may ask for different descriptors. Gone after the early optimizations.
     NonUniform,
-    /// `[array index]`, which is uniform after the early optimizations.
+    /// `[array index]`, which is uniform after the early optimizations. In a heap, a byte offset.
     Descriptor {
         set: u8,
         binding: u32,
@@ -64,6 +66,7 @@ pub enum Op {
     },
     System(System),
     /// `[vertex]`: a dword of a vertex attribute, or an input that is not interpolated.
+    /// A fragment shader names a vertex only for a per-vertex input.
     Input(Slot),
     /// `[i, j]`
     Interpolate(Slot),
@@ -73,6 +76,13 @@ pub enum Op {
     Output(Slot),
     /// `[vertex]`
     ReadOutput(Slot),
+    /// As those three, with one more argument: which slot of the span. It is in range. Only the
+    /// stages that have their inputs or outputs in memory use these.
+    InputAt(Span),
+    OutputAt(Span),
+    ReadOutputAt(Span),
+    /// Waits for the earlier fragments at this place to end.
+    Interlock,
     /// `[sample]`: x or y, in [0, 1).
     SamplePosition(u8),
     EmitVertex,
@@ -83,10 +93,11 @@ pub enum Op {
     Vgpr(VgprInput),
     /// `[count]`: whether this is one of the wave's first lanes. Only bits 6:0 of the count count.
     LaneBelow,
-    /// `[primitive mask, i, j]`, or `[primitive mask]` for the provoking vertex's value.
+    /// `[primitive mask, i, j]`, or `[primitive mask]` for the value at one vertex.
     Attribute {
         attribute: u8,
         channel: u8,
+        vertex: u8,
     },
     /// `[descriptor, index, offset]`: untyped dwords if the format is 0.
     Fetch {
@@ -98,6 +109,27 @@ pub enum Op {
     /// `[primitives << 12 | vertices]`
     AllocatePrimitives,
 }
+
+/// What a wave does as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WaveOp {
+    /// Gives the low 20 bits of the shader's clock.
+    Cycles,
+    /// Gives the device's clock, as a `B64`.
+    RealTime,
+    /// `[packer << 1 | 1]`: takes a place in the order of overlapping waves.
+    JoinPacker,
+    /// Gives the number of the wave that leaves its ordered section next.
+    ExitingWave,
+    /// Until a wave leaves its ordered section.
+    Sleep,
+}
+
+/// The sets that stand for the descriptor heaps. Binding 0 is their descriptors.
+pub const RESOURCE_HEAP: u8 = 32;
+pub const SAMPLER_HEAP: u8 = 33;
+/// The binding that is a buffer over a heap's bytes.
+pub const HEAP_DATA: u32 = 1;
 
 /// What a pass may do with an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,13 +162,17 @@ impl Op {
             | Op::ReadFirstLane
             | Op::Shuffle
             | Op::Reduce(_)
-            | Op::ReadOutput(_) => Effect::Reads,
+            | Op::ReadOutput(_)
+            | Op::ReadOutputAt(_) => Effect::Reads,
             Op::Store(_)
             | Op::Fill(_)
             | Op::Atomic(..)
             | Op::Barrier(_)
             | Op::Demote
             | Op::Output(_)
+            | Op::OutputAt(_)
+            | Op::Wave(_)
+            | Op::Interlock
             | Op::EmitVertex
             | Op::EndPrimitive
             | Op::Export(_)
@@ -352,6 +388,8 @@ pub struct Image {
     pub has_offset: bool,
     pub has_compare: bool,
     pub has_min_lod: bool,
+    /// The result has one more dword, which is 0 if every texel is resident.
+    pub sparse: bool,
     pub read_only: bool,
     pub coherent: bool,
 }
@@ -448,6 +486,9 @@ pub enum System {
     FrontFacing,
     SampleId,
     SampleMask,
+    ShadingRate,
+    /// A boolean.
+    FullyCovered,
     /// The layer that the fragment is in.
     Layer,
     /// `i` or `j`.
@@ -473,6 +514,7 @@ pub enum Slot {
     PrimitiveId,
     Layer,
     Viewport,
+    ShadingRate,
     OuterLevel(u8),
     InnerLevel(u8),
     Depth,

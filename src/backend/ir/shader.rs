@@ -17,6 +17,8 @@ pub struct Shader {
     pub arrays: Vec<LocalArray>,
     pub fills: Vec<Fill>,
     pub floats: FloatRules,
+    /// Which of the float mode's [switches](FloatMode::switches) the module asks for.
+    pub declared_floats: [bool; 4],
     /// Accesses outside of a buffer are allowed, and must not disturb those inside it.
     pub robust_buffers: bool,
     /// A fragment shader uses something that makes it run once for each sample.
@@ -38,6 +40,7 @@ impl Shader {
             arrays: Vec::new(),
             fills: Vec::new(),
             floats: FloatRules::default(),
+            declared_floats: [false; 4],
             robust_buffers: false,
             per_sample: false,
             tessellation: Tessellation::default(),

@@ -6,8 +6,8 @@ use super::link::{self, MAX_PARAMETERS, Parameters};
 use super::program::Program;
 use super::record::Values;
 use super::usage::Usage;
-use crate::backend::Result;
-use crate::backend::ir::{Alu, Builder, Op, Shader, Slot, System, Type, Value};
+use crate::backend::ir::{Alu, Barrier, Builder, Op, Shader, Slot, System, Type, Value, WaveOp};
+use crate::backend::{Error, Result};
 use crate::isa::Export;
 use crate::isa::abi::{
     Attribute, AttributeSource, ExportFormat, FragmentAbi, HardwareStage, Interpolation, SgprInput,
@@ -32,12 +32,21 @@ pub fn lower(
     let parameters = Parameters::of_inputs(&usage)?;
     let samples = state.samples.max(1);
     let per_sample = samples > 1 && (shader.per_sample || state.sample_shading);
+    let inner_coverage = usage.systems.contains(&System::FullyCovered);
+    if inner_coverage && usage.systems.contains(&System::SampleMask) {
+        return Err(Error::unsupported("reading both FullyCovered and SampleMask"));
+    }
     let mut stage = Fragment {
         parameters: &parameters,
         samples,
         interpolates_at_samples: per_sample && state.sample_shading,
         outputs: Values::new(),
-        abi: FragmentAbi { per_sample, discards: usage.discards, ..FragmentAbi::default() },
+        abi: FragmentAbi {
+            per_sample,
+            discards: usage.discards,
+            inner_coverage,
+            ..FragmentAbi::default()
+        },
     };
     let mut program = Program::new(&[(&shader, &usage)], pipeline)?;
     program.append(&shader, |b: &mut Builder, op, args: &[Value]| stage.lower(b, op, args))?;
@@ -58,6 +67,38 @@ pub fn lower(
     Ok((program.finish(HardwareStage::Fragment(abi), shader.wave_size, 0)?, parameters))
 }
 
+/// Where in the primitive an input is read.
+#[derive(Clone, Copy)]
+enum At {
+    Flat,
+    Vertex(u8),
+    Weights([Value; 2]),
+}
+
+fn await_overlapped_waves(b: &mut Builder) -> Value {
+    let collision = b.sgpr(SgprInput::Collision);
+    let overlaps = b.alu_with(Alu::ILt, collision, 0);
+    b.begin_if(overlaps);
+    let [own, newest, packer] =
+        [(0, 10), (16, 10), (28, 2)].map(|(offset, count)| b.bit_field(collision, offset, count));
+    let enabled = b.u32(1);
+    let packer = b.scaled_sum(packer, 2, enabled);
+    b.emit(Op::Wave(WaveOp::JoinPacker), Type::Void, &[packer]);
+    // The numbers wrap. With this added, they rise up to this wave's.
+    let shift = b.not(own);
+    let newest = b.alu(Alu::IAdd, &[newest, shift]);
+    b.begin_loop();
+    let exiting = b.emit(Op::Wave(WaveOp::ExitingWave), Type::B32, &[]);
+    let exiting = b.alu(Alu::IAdd, &[exiting, shift]);
+    let is_past = b.alu(Alu::ULt, &[newest, exiting]);
+    b.break_if(is_past);
+    b.emit(Op::Wave(WaveOp::Sleep), Type::Void, &[]);
+    b.end_loop();
+    b.end_if();
+    let acquire = Barrier { memory: true, device: true, acquire: true, ..Barrier::default() };
+    b.emit(Op::Barrier(acquire), Type::Void, &[])
+}
+
 struct Fragment<'a> {
     parameters: &'a Parameters,
     samples: u32,
@@ -71,10 +112,22 @@ impl Fragment<'_> {
     fn lower(&mut self, b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
         Some(match op {
             Op::System(system) => self.system(b, system)?,
-            Op::Input(slot) => self.varying(b, slot, None)?,
+            Op::Input(slot) if b.is_undef(args[0]) => self.varying(b, slot, At::Flat)?,
+            Op::Input(slot) => {
+                let first = self.varying(b, slot, At::Vertex(0))?;
+                (1..3).try_fold(first, |chosen, vertex| {
+                    let is_this = b.alu_with(Alu::IEq, args[0], vertex.into());
+                    let this = self.varying(b, slot, At::Vertex(vertex))?;
+                    Some(b.select(is_this, this, chosen))
+                })?
+            }
+            Op::Interlock => {
+                self.abi.ordered = true;
+                await_overlapped_waves(b)
+            }
             Op::Interpolate(slot) => {
                 let at = self.location(b, [args[0], args[1]]);
-                self.varying(b, slot, Some(at))?
+                self.varying(b, slot, At::Weights(at))?
             }
             Op::SamplePosition(_) if self.samples == 1 => b.float(Type::B32, 0.5),
             Op::SamplePosition(axis) => {
@@ -106,30 +159,37 @@ impl Fragment<'_> {
         [0, 1].map(|axis| b.vgpr(VgprInput::Barycentric(at_sample, axis)))
     }
 
-    fn varying(&mut self, b: &mut Builder, slot: Slot, at: Option<[Value; 2]>) -> Option<Value> {
+    fn varying(&mut self, b: &mut Builder, slot: Slot, at: At) -> Option<Value> {
         let (parameter, channel) = self.parameters.find(slot)?;
         Some(self.attribute(b, AttributeSource::Parameter(parameter), channel, at))
     }
 
-    /// A parameter that holds both flat and interpolated values is seen through two attributes.
+    /// A parameter is seen through one attribute for each way in which it is read.
     fn attribute(
         &mut self,
         b: &mut Builder,
         source: AttributeSource,
         channel: u8,
-        at: Option<[Value; 2]>,
+        at: At,
     ) -> Value {
-        let (wanted, attributes) =
-            (Attribute { source, flat: at.is_none(), per_vertex: false }, &mut self.abi.attributes);
+        let (wanted, attributes) = (
+            Attribute {
+                source,
+                flat: matches!(at, At::Flat),
+                per_vertex: matches!(at, At::Vertex(_)),
+            },
+            &mut self.abi.attributes,
+        );
         let index = attributes.iter().position(|&found| found == wanted).unwrap_or_else(|| {
             attributes.push(wanted);
             attributes.len() - 1
         });
-        let op = Op::Attribute { attribute: index as u8, channel };
+        let vertex = if let At::Vertex(vertex) = at { vertex } else { 0 };
+        let op = Op::Attribute { attribute: index as u8, channel, vertex };
         let mask = b.sgpr(SgprInput::PrimitiveMask);
         match at {
-            Some([i, j]) => b.emit(op, Type::B32, &[mask, i, j]),
-            None => b.emit(op, Type::B32, &[mask]),
+            At::Weights([i, j]) => b.emit(op, Type::B32, &[mask, i, j]),
+            _ => b.emit(op, Type::B32, &[mask]),
         }
     }
 
@@ -155,7 +215,7 @@ impl Fragment<'_> {
             System::PointCoord(axis) => {
                 let center = Interpolation::PerspectiveCenter;
                 let at = [0, 1].map(|axis| self.barycentric(b, center, axis));
-                self.attribute(b, AttributeSource::PointCoord, axis, Some(at))
+                self.attribute(b, AttributeSource::PointCoord, axis, At::Weights(at))
             }
             System::FrontFacing => {
                 let operands = [b.u32(0), b.vgpr(VgprInput::FrontFace)];
@@ -168,6 +228,15 @@ impl Fragment<'_> {
                 let operands = [b.u32(1), self.system(b, System::SampleId)?];
                 let operands = [b.alu(Alu::Shl, &operands), b.vgpr(VgprInput::Coverage)];
                 b.alu(Alu::And, &operands)
+            }
+            System::ShadingRate => {
+                let [width, height] =
+                    [2, 4].map(|offset| b.vgpr_field(VgprInput::Ancillary, offset, 2));
+                b.scaled_sum(width, 4, height)
+            }
+            System::FullyCovered => {
+                let coverage = b.vgpr(VgprInput::Coverage);
+                b.dword_to_bool(coverage)
             }
             System::Layer => b.vgpr_field(VgprInput::Ancillary, 16, 13),
             _ => return None,

@@ -117,7 +117,7 @@ impl Geometry {
         let function = &self.shader.function;
         let writes = link::writes(function);
         let constant = |slot: &Slot| link::constant(function, &writes[slot]);
-        let inputs: Record = self.usage.inputs.keys().copied().collect();
+        let inputs = Record::new(self.usage.inputs.keys().copied(), &self.usage.input_spans);
         let outputs: Record =
             writes.keys().copied().filter(|slot| constant(slot).is_none()).collect();
         let (limits, layout) = self.workgroup(&inputs, &outputs);
@@ -343,7 +343,7 @@ impl Invocation<'_> {
             Op::System(System::InvocationId) => {
                 return Some(b.vgpr_field(VgprInput::InvocationId, 0, 7));
             }
-            Op::Input(slot) => {
+            Op::Input(_) | Op::InputAt(_) => {
                 let first = ngg::input_vertex(b, 0);
                 let lane = (1..declared.input_vertices).fold(first, |lane, vertex| {
                     let is_this = b.alu_with(Alu::IEq, args[0], vertex);
@@ -351,7 +351,7 @@ impl Invocation<'_> {
                     b.select(is_this, this, lane)
                 });
                 let record = Address::shared(b, 0, lane, self.inputs.shared_stride());
-                return Some(self.inputs.field(record, slot)?.load(b));
+                return Some(self.inputs.locate(b, record, op, args)?.load(b));
             }
             Op::Output(slot) => _ = self.pending.insert(slot, args[1]),
             Op::EmitVertex => self.emit(b),

@@ -12,8 +12,8 @@ use super::usage::Usage;
 use super::vertex::VertexSource;
 use super::{Lowered, link};
 use crate::backend::ir::{
-    Alu, Barrier, Builder, Domain, Function, Node, Op, Shader, Slot, System, Type, Uses, Value,
-    Variable,
+    Alu, Barrier, Builder, Domain, Function, Node, Op, Shader, Slot, Span, System, Type, Uses,
+    Value, Variable,
 };
 use crate::backend::{Error, Result};
 use crate::isa::abi::{HardwareStage, SgprInput, VgprInput, ring};
@@ -52,12 +52,13 @@ pub fn lower(
 
     let same_lanes = input_points == output_points;
     let traffic = Traffic::of(&control.function);
-    let inputs: Record = match same_lanes {
-        true => traffic.foreign_inputs.iter().copied().collect(),
-        false => usage.inputs.keys().copied().collect(),
+    let inputs = match same_lanes {
+        true => Record::new(traffic.foreign_inputs.iter().copied(), &usage.input_spans),
+        false => Record::new(usage.inputs.keys().copied(), &usage.input_spans),
     };
-    let shared = PatchRecord::new(output_points, traffic.shared_outputs());
-    let off_chip = PatchRecord::new(output_points, passed_on.keys().copied());
+    let shared = PatchRecord::new(output_points, traffic.shared_outputs(), &traffic.output_spans);
+    let off_chip =
+        PatchRecord::new(output_points, passed_on.keys().copied(), &evaluation.usage.input_spans);
     let input_bytes = input_points * inputs.shared_stride();
     let patch_bytes = (input_bytes + shared.bytes()).max(off_chip.bytes());
     let lanes_per_patch = input_points.max(output_points);
@@ -115,11 +116,15 @@ fn levels(domain: Domain) -> Record {
 }
 
 fn read_back(function: &Function) -> BTreeSet<Slot> {
-    let read = |value| match function[value].op {
-        Op::ReadOutput(slot) => Some(slot),
-        _ => None,
-    };
-    function.values().filter_map(read).collect()
+    let mut slots = BTreeSet::new();
+    for value in function.values() {
+        match function[value].op {
+            Op::ReadOutput(slot) => _ = slots.insert(slot),
+            Op::ReadOutputAt(span) => slots.extend(span.slots()),
+            _ => {}
+        }
+    }
+    slots
 }
 
 /// Which invocations of a patch reach some code.
@@ -133,7 +138,7 @@ enum Reach {
 
 #[derive(Default)]
 struct OutputUse {
-    /// Its final value may be in another lane than the one that has to store it.
+    /// It is indexed, or its final value may be in another lane than the one that has to store it.
     leaves_lane: bool,
     written_by_first: bool,
     read_by_others: bool,
@@ -150,6 +155,7 @@ impl OutputUse {
 struct Traffic {
     foreign_inputs: BTreeSet<Slot>,
     outputs: BTreeMap<Slot, OutputUse>,
+    output_spans: BTreeSet<Span>,
 }
 
 impl Traffic {
@@ -192,6 +198,12 @@ impl Traffic {
         let is_own = || is_invocation(function, function.args(value)[0]);
         match op {
             Op::Input(slot) if !is_own() => _ = self.foreign_inputs.insert(slot),
+            Op::InputAt(span) => self.foreign_inputs.extend(span.slots()),
+            Op::OutputAt(span) | Op::ReadOutputAt(span) => {
+                self.output_spans.insert(span);
+                span.slots()
+                    .for_each(|slot| self.outputs.entry(slot).or_default().leaves_lane = true);
+            }
             Op::Output(slot) | Op::ReadOutput(slot) => {
                 let used = self.outputs.entry(slot).or_default();
                 match op {
@@ -243,22 +255,25 @@ impl Control {
             Op::System(System::InvocationId) => self.invocation,
             Op::System(System::PrimitiveId) => b.vgpr(VgprInput::PatchId),
             Op::System(System::PatchVertices) => b.u32(self.input_points),
-            Op::Input(slot) => match self.own_inputs.get(&slot) {
-                Some(&own) if args[0] == self.invocation => own,
-                _ => {
-                    let stride = self.inputs.shared_stride();
-                    let patch = Address::shared(b, 0, self.patch, self.input_points * stride);
-                    self.inputs.field(patch.element(b, args[0], stride), slot)?.load(b)
-                }
-            },
+            Op::Input(slot)
+                if args[0] == self.invocation && self.own_inputs.contains_key(&slot) =>
+            {
+                self.own_inputs[&slot]
+            }
+            Op::Input(_) | Op::InputAt(_) => {
+                let stride = self.inputs.shared_stride();
+                let patch = Address::shared(b, 0, self.patch, self.input_points * stride);
+                let vertex = patch.element(b, args[0], stride);
+                self.inputs.locate(b, vertex, op, args)?.load(b)
+            }
             Op::ReadOutput(slot) => self.read(b, slot, args[0])?,
-            Op::Output(slot) => {
-                match self.private.get(&slot) {
-                    Some(&variable) => b.set(variable, args[1]),
-                    None => {
-                        self.shared.field(b, self.shared_patch, args[0], slot)?.store(b, &args[1..])
-                    }
-                }
+            Op::ReadOutputAt(_) => self.shared.locate(b, self.shared_patch, op, args)?.load(b),
+            Op::Output(slot) if self.private.contains_key(&slot) => {
+                b.set(self.private[&slot], args[1]);
+                b.nothing()
+            }
+            Op::Output(_) | Op::OutputAt(_) => {
+                self.shared.locate(b, self.shared_patch, op, args)?.store(b, &args[1..2]);
                 b.nothing()
             }
             Op::Barrier(barrier) => match self.shared.bytes() != 0 {
@@ -272,7 +287,9 @@ impl Control {
     fn read(&self, b: &mut Builder, slot: Slot, vertex: Value) -> Option<Value> {
         match self.private.get(&slot) {
             Some(&variable) => Some(b.get(variable)),
-            None => Some(self.shared.field(b, self.shared_patch, vertex, slot)?.load(b)),
+            None => Some(
+                self.shared.locate(b, self.shared_patch, Op::ReadOutput(slot), &[vertex])?.load(b),
+            ),
         }
     }
 

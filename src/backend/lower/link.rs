@@ -24,6 +24,9 @@ pub fn writes(function: &Function) -> BTreeMap<Slot, Writes> {
         Op::Output(slot) => {
             writes.entry(slot).or_default().push((emitted, function.args(value)[1]))
         }
+        Op::OutputAt(span) => span.slots().for_each(|slot| {
+            writes.entry(slot).or_default().push((emitted, function.args(value)[1]));
+        }),
         Op::EmitVertex => emitted += 1,
         _ => {}
     });
@@ -72,6 +75,12 @@ pub fn forward(producer: &Shader, consumer: &mut Shader) -> bool {
     changed || !constants.is_empty()
 }
 
+pub fn indexes_inputs(shader: &Shader) -> bool {
+    let function = &shader.function;
+    !matches!(shader.stage, StageKind::Vertex | StageKind::Fragment | StageKind::Compute)
+        && function.values().any(|value| matches!(function[value].op, Op::InputAt(_)))
+}
+
 struct Constants<'a>(&'a BTreeMap<Slot, u32>);
 
 impl Pass for Constants<'_> {
@@ -89,7 +98,12 @@ impl Pass for Constants<'_> {
 pub fn keep_outputs(shader: &mut Shader, keeps: impl Fn(Slot) -> bool) {
     let function = &mut shader.function;
     for value in function.values() {
-        if matches!(function[value].op, Op::Output(slot) if !keeps(slot)) {
+        let is_dead = match function[value].op {
+            Op::Output(slot) => !keeps(slot),
+            Op::OutputAt(span) => !span.slots().any(&keeps),
+            _ => false,
+        };
+        if is_dead {
             function.set_op(value, Op::Undef);
         }
     }

@@ -84,7 +84,13 @@ pub fn run(
         if earlier.last().is_some_and(|producer| link::forward(producer, shader)) {
             after_pass(stage, "link", &shader.function)?;
         }
+        let indexes_inputs = link::indexes_inputs(shader);
         optimize::early(shader, options, &mut |pass, function| after_pass(stage, pass, function))?;
+        // Unrolling may have told which inputs those are.
+        if indexes_inputs && earlier.last().is_some_and(|producer| link::forward(producer, shader))
+        {
+            after_pass(stage, "link", &shader.function)?;
+        }
     }
     let mut executables = match (shaders.as_slice(), &pipeline.graphics) {
         ([only], _) if only.stage == StageKind::Compute => vec![compute::lower(only, pipeline)?],

@@ -21,7 +21,16 @@ pub const INDEX_BITS: u32 = 10;
 /// Whether an output matters whatever the fragment stage reads.
 pub fn is_rasterized(slot: Slot) -> bool {
     use Slot::*;
-    matches!(slot, Position(_) | PointSize | ClipDistance(_) | CullDistance(_) | Layer | Viewport)
+    matches!(
+        slot,
+        Position(_)
+            | PointSize
+            | ClipDistance(_)
+            | CullDistance(_)
+            | Layer
+            | Viewport
+            | ShadingRate
+    )
 }
 
 /// Without a geometry stage, primitives pass through.
@@ -110,6 +119,16 @@ pub fn export_primitive(b: &mut Builder, word: Value) {
     b.export(export, [Some(word), None, None, None]);
 }
 
+/// From SPIR-V's flags, two for the height and then two for the width.
+fn shading_rate(b: &mut Builder, flags: Value) -> Value {
+    let fields = [(0b1100, 2), (0b11, 4)].map(|(mask, bit)| {
+        let rate = b.alu_with(Alu::And, flags, mask);
+        let is_coarse = b.alu_with(Alu::UMin, rate, 1);
+        b.alu_with(Alu::Shl, is_coarse, bit)
+    });
+    b.alu(Alu::Or, &fields)
+}
+
 pub fn export_vertex(
     program: &mut Program,
     outputs: &Values,
@@ -128,7 +147,7 @@ pub fn export_vertex(
         writes_point_size: output(Slot::PointSize).is_some(),
         writes_layer: layer.is_some(),
         writes_viewport: output(Slot::Viewport).is_some(),
-        writes_shading_rate: false,
+        writes_shading_rate: output(Slot::ShadingRate).is_some(),
         clip_distances: count(Slot::ClipDistance),
         cull_distances: count(Slot::CullDistance),
         parameters: parameters.names(),
@@ -146,10 +165,11 @@ pub fn export_vertex(
     let distances = clip.chain((0..abi.cull_distances).map(Slot::CullDistance));
     let distances: Vec<_> = distances.map(|slot| or_else(slot, 0.0)).collect();
     let mut positions = vec![position];
-    if abi.writes_point_size || abi.writes_layer || abi.writes_viewport {
+    if abi.writes_point_size || abi.writes_layer || abi.writes_viewport || abi.writes_shading_rate {
         let viewport = output(Slot::Viewport).map(|index| b.alu_with(Alu::Shl, index, 16));
         let indices = layer.into_iter().chain(viewport).reduce(|x, y| b.alu(Alu::Or, &[x, y]));
-        positions.push([output(Slot::PointSize), None, indices, None]);
+        let rate = output(Slot::ShadingRate).map(|flags| shading_rate(b, flags));
+        positions.push([output(Slot::PointSize), rate, indices, None]);
     }
     let padded = |four: &[Option<Value>]| std::array::from_fn(|index| *four.get(index)?);
     positions.extend(distances.chunks(4).map(padded));

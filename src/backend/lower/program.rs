@@ -42,8 +42,15 @@ impl Program {
         if first.wave_size != last.wave_size {
             return Err(Error::unsupported("merged stages with different subgroup sizes"));
         }
-        if first.floats.mode != last.floats.mode {
-            return Err(Error::unsupported("merged stages with different float controls"));
+        let mut wanted = first.floats.mode;
+        let switches = shader.floats.mode.switches().into_iter().zip(wanted.switches());
+        for (index, (switch, wanted)) in switches.enumerate() {
+            if first.declared_floats[index] && switch != wanted {
+                if last.declared_floats[index] {
+                    return Err(Error::unsupported("merged stages with opposite float controls"));
+                }
+                *switch = *wanted;
+            }
         }
 
         let set_aside = if first.stage == StageKind::Vertex { VERTEX_FETCH_SGPRS } else { 0 };
@@ -170,6 +177,10 @@ impl<F: StageOps> Pass for Lowering<'_, F> {
             | Op::Interpolate(_)
             | Op::Output(_)
             | Op::ReadOutput(_)
+            | Op::InputAt(_)
+            | Op::OutputAt(_)
+            | Op::ReadOutputAt(_)
+            | Op::Interlock
             | Op::SamplePosition(_)
             | Op::EmitVertex
             | Op::EndPrimitive => {

@@ -1,8 +1,8 @@
 //! How the data of a vertex or a patch lies in memory on its way between two stages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::backend::ir::{Access, Alu, Builder, Op, Slot, Space, Type, Value};
+use crate::backend::ir::{Access, Alu, Builder, Op, Slot, Space, Span, Type, Value};
 use crate::isa::abi::{SgprInput, ring};
 
 pub type Values = BTreeMap<Slot, Value>;
@@ -74,7 +74,47 @@ impl FromIterator<Slot> for Record {
     }
 }
 
+/// Adds the slots that put each span's at equal distances in a record.
+fn padded(slots: impl Iterator<Item = Slot>, spans: &BTreeSet<Span>) -> BTreeSet<Slot> {
+    let mut slots: BTreeSet<_> = slots.collect();
+    loop {
+        let before = slots.len();
+        for &span in spans {
+            let between = slots.range(span.first..span.slot(u64::MAX));
+            let within = |slot: &Slot| (slot.position() - span.first.position()) % span.stride;
+            for offset in between.map(within).collect::<BTreeSet<_>>() {
+                let others = span.slots().take(usize::from(span.count - 1));
+                slots.extend(others.map(|slot| slot.plus(offset)));
+            }
+        }
+        if slots.len() == before {
+            return slots;
+        }
+    }
+}
+
 impl Record {
+    /// The slots include those of the spans.
+    pub fn new(slots: impl Iterator<Item = Slot>, spans: &BTreeSet<Span>) -> Self {
+        padded(slots, spans).into_iter().collect()
+    }
+
+    /// The address that an operation on an input or an output is about.
+    pub fn locate(
+        &self,
+        b: &mut Builder,
+        record: Address,
+        op: Op,
+        args: &[Value],
+    ) -> Option<Address> {
+        let first = self.field(record, first_slot(op)?)?;
+        let (Op::InputAt(span) | Op::OutputAt(span) | Op::ReadOutputAt(span)) = op else {
+            return Some(first);
+        };
+        let stride = self.field(record, span.slot(1))?.access.offset - first.access.offset;
+        Some(first.element(b, *args.last()?, stride))
+    }
+
     pub fn slots(&self) -> &[Slot] {
         &self.0
     }
@@ -91,7 +131,7 @@ impl Record {
         }
     }
 
-    pub fn field(&self, record: Address, slot: Slot) -> Option<Address> {
+    fn field(&self, record: Address, slot: Slot) -> Option<Address> {
         self.0.iter().position(|&held| held == slot).map(|index| record.plus(4 * index as u32))
     }
 
@@ -107,6 +147,14 @@ impl Record {
     }
 }
 
+fn first_slot(op: Op) -> Option<Slot> {
+    match op {
+        Op::Input(slot) | Op::Output(slot) | Op::ReadOutput(slot) => Some(slot),
+        Op::InputAt(span) | Op::OutputAt(span) | Op::ReadOutputAt(span) => Some(span.first),
+        _ => None,
+    }
+}
+
 pub fn is_per_patch(slot: Slot) -> bool {
     matches!(slot, Slot::Patch { .. } | Slot::OuterLevel(_) | Slot::InnerLevel(_))
 }
@@ -119,8 +167,13 @@ pub struct PatchRecord {
 }
 
 impl PatchRecord {
-    pub fn new(control_points: u32, slots: impl Iterator<Item = Slot>) -> Self {
-        let (per_patch, per_vertex) = slots.partition(|&slot| is_per_patch(slot));
+    pub fn new(
+        control_points: u32,
+        slots: impl Iterator<Item = Slot>,
+        spans: &BTreeSet<Span>,
+    ) -> Self {
+        let (per_patch, per_vertex) =
+            padded(slots, spans).into_iter().partition(|&slot| is_per_patch(slot));
         Self { control_points, per_vertex: Record(per_vertex), per_patch: Record(per_patch) }
     }
 
@@ -140,16 +193,18 @@ impl PatchRecord {
         patch.plus(self.control_points * self.per_vertex.bytes())
     }
 
-    pub fn field(
+    /// As [`Record::locate`].
+    pub fn locate(
         &self,
         b: &mut Builder,
         patch: Address,
-        vertex: Value,
-        slot: Slot,
+        op: Op,
+        args: &[Value],
     ) -> Option<Address> {
-        match is_per_patch(slot) {
-            true => self.per_patch.field(self.own(patch), slot),
-            false => self.per_vertex.field(self.vertex(b, patch, vertex), slot),
+        if is_per_patch(first_slot(op)?) {
+            return self.per_patch.locate(b, self.own(patch), op, args);
         }
+        let vertex = self.vertex(b, patch, args[0]);
+        self.per_vertex.locate(b, vertex, op, args)
     }
 }

@@ -40,7 +40,15 @@ pub fn assign(lowered: &mut Lowered) {
 }
 
 fn is_pointer(input: SgprInput) -> bool {
-    matches!(input, DescriptorSet(_) | DescriptorSetTable | PushConstants | VertexBuffers)
+    matches!(
+        input,
+        DescriptorSet(_)
+            | DescriptorSetTable
+            | PushConstants
+            | VertexBuffers
+            | ResourceHeap
+            | SamplerHeap
+    )
 }
 
 /// The order of the user SGPRs that are not pointers.
@@ -87,8 +95,9 @@ fn place_sgprs(
             system.into_iter().filter(is_live).for_each(append);
             &[]
         }
-        HardwareStage::Fragment(_) => {
-            [PrimitiveMask, ScratchOffset].into_iter().for_each(append);
+        HardwareStage::Fragment(abi) => {
+            let collision = abi.ordered.then_some(Collision);
+            [PrimitiveMask].into_iter().chain(collision).chain([ScratchOffset]).for_each(append);
             &[]
         }
         HardwareStage::Hull { .. } => &[OffChipOffset, WaveInfo, FactorOffset, ScratchOffset],

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::usage::{Usage, dwords_of, fixed_bytes};
-use crate::backend::ir::{Access, Alu, Builder, DescriptorPart, Op, Space, System, Type, Value};
+use crate::backend::ir::{
+    Access, Alu, Builder, DescriptorPart, HEAP_DATA, Op, RESOURCE_HEAP, SAMPLER_HEAP, Space,
+    System, Type, Value,
+};
 use crate::backend::{Error, Result};
 use crate::isa::abi::{DescriptorPlacement, POINTER_HIGH, SgprInput};
 use crate::pipeline::{Binding, DescriptorKind, Layout};
@@ -24,13 +27,19 @@ impl Resources {
     /// Shares out `user_sgprs` between what the stages of one executable use.
     pub fn plan(layout: &Layout, usages: &[&Usage], user_sgprs: usize) -> Result<Self> {
         let used: BTreeSet<_> = usages.iter().flat_map(|usage| &usage.bindings).collect();
-        let bindings = used.into_iter().map(|&(set, binding)| place(layout, set.into(), binding));
+        let heaps = [RESOURCE_HEAP, SAMPLER_HEAP]
+            .iter()
+            .filter(|&&heap| used.iter().any(|&&(set, _)| set == heap))
+            .count();
+        let used = used.into_iter().filter(|&&(set, _)| heap(set).is_none());
+        let bindings = used.map(|&(set, binding)| place(layout, set.into(), binding));
         let bindings = bindings.collect::<Result<Vec<_>>>()?;
         let dwords: BTreeSet<_> = usages.iter().flat_map(|usage| &usage.push_constants).collect();
         let mut inlined: Vec<u8> = dwords.iter().filter_map(|&&at| at.try_into().ok()).collect();
 
         let systems = usages.iter().flat_map(|usage| &usage.systems);
-        let mut free = user_sgprs - systems.filter(|&&system| takes_user_sgpr(system)).count();
+        let mut free =
+            user_sgprs - heaps - systems.filter(|&&system| takes_user_sgpr(system)).count();
         let in_sets = || bindings.iter().map(|(place, _)| place).filter(|place| !place.dynamic);
         let sets = in_sets().map(|place| place.set).collect::<BTreeSet<_>>().len();
         let needs_pointer = usages.iter().any(|usage| usage.indexes_push_constants)
@@ -55,6 +64,15 @@ impl Resources {
         part: DescriptorPart,
         index: Value,
     ) -> Value {
+        if let Some(heap) = heap(set) {
+            let pointer = b.sgpr(heap);
+            return match part {
+                _ if binding == HEAP_DATA => raw_buffer(b, pointer, i32::MAX as u32),
+                DescriptorPart::Image => b.load_table_at(pointer, index, 0, 8),
+                DescriptorPart::Fmask => b.load_table_at(pointer, index, FMASK_OFFSET, 8),
+                _ => b.load_table_at(pointer, index, 0, 4),
+            };
+        }
         let key = |(place, _): &(DescriptorPlacement, _)| (place.set, place.binding);
         let found = self.bindings.binary_search_by_key(&(set.into(), binding), key);
         let (place, binding) = self.bindings[found.expect("a live descriptor has a place")];
@@ -69,10 +87,7 @@ impl Resources {
         let (offset, dwords) = match (part, binding.kind) {
             (DescriptorPart::Buffer, DescriptorKind::InlineUniformBlock) => {
                 let address = b.alu_with(Alu::IAdd, pointer, place.offset);
-                let size = binding.count.next_multiple_of(4);
-                let [high, size, format] =
-                    [POINTER_HIGH & 0xffff, size, RAW_BUFFER].map(|word| b.u32(word));
-                return b.tuple(&[address, high, size, format]);
+                return raw_buffer(b, address, binding.count.next_multiple_of(4));
             }
             (DescriptorPart::Image, _) => (0, 8),
             (DescriptorPart::Fmask, _) => (FMASK_OFFSET, 8),
@@ -113,6 +128,19 @@ impl Resources {
             }
         }
     }
+}
+
+fn heap(set: u8) -> Option<SgprInput> {
+    match set {
+        RESOURCE_HEAP => Some(SgprInput::ResourceHeap),
+        SAMPLER_HEAP => Some(SgprInput::SamplerHeap),
+        _ => None,
+    }
+}
+
+fn raw_buffer(b: &mut Builder, pointer: Value, bytes: u32) -> Value {
+    let [high, bytes, format] = [POINTER_HIGH & 0xffff, bytes, RAW_BUFFER].map(|word| b.u32(word));
+    b.tuple(&[pointer, high, bytes, format])
 }
 
 /// Besides those that vertex fetch may need, which are always set aside.

@@ -225,8 +225,8 @@ fn a_hull_shader_shares_only_what_leaves_its_lane() {
     let mut by_first =
         tessellated("if (OWN == 0) gl_TessLevelOuter[1] = gl_out[OWN].gl_Position.x;");
     assert_eq!(bytes_per_patch(&by_first), 0);
-    // The first invocation has one of the three levels already.
-    assert_eq!(bytes_per_patch(&tessellated("gl_TessLevelOuter[OWN] = OWN;")), 2 * 4);
+    // An array that is indexed is there as a whole.
+    assert_eq!(bytes_per_patch(&tessellated("gl_TessLevelOuter[OWN] = OWN;")), 4 * 4);
     assert_eq!(
         bytes_per_patch(&tessellated("gl_TessLevelInner[0] = gl_in[2].gl_Position.y;")),
         3 * 4

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::backend::ir::{
-    Access, Effect, Function, Op, Shader, Slot, Space, System, Type, Uses, Value,
+    Access, Effect, Function, Op, Shader, Slot, Space, Span, System, Type, Uses, Value,
 };
 
 #[derive(Default)]
 pub struct Usage {
     pub inputs: BTreeMap<Slot, Reading>,
+    /// Those that are read at a run-time index. All their slots are in `inputs`.
+    pub input_spans: BTreeSet<Span>,
     pub systems: Vec<System>,
     /// By set and binding.
     pub bindings: BTreeSet<(u8, u32)>,
@@ -42,6 +44,11 @@ impl Usage {
         let op = function[value].op;
         match op {
             Op::Input(slot) => self.read(slot, Reading::Flat),
+            Op::InputAt(span) => {
+                if self.input_spans.insert(span) {
+                    span.slots().for_each(|slot| self.read(slot, Reading::Flat));
+                }
+            }
             Op::Interpolate(slot) => self.read(slot, Reading::Interpolated),
             Op::System(system) if !self.systems.contains(&system) => self.systems.push(system),
             Op::Descriptor { set, binding, .. } => _ = self.bindings.insert((set, binding)),

@@ -37,10 +37,10 @@ impl<'a> VertexSource<'a> {
                 }
                 (Op::Input(slot), None) => attributes.get(&slot).copied(),
                 (Op::System(system), None) => vertex_system(b, system),
-                (Op::Input(slot), Some(record)) => {
+                (Op::Input(_) | Op::InputAt(_), Some(record)) => {
                     let patch = b.vgpr(VgprInput::RelativePatch);
                     let patch = record.off_chip(b, patch).read_only();
-                    Some(record.field(b, patch, args[0], slot)?.load(b))
+                    Some(record.locate(b, patch, op, args)?.load(b))
                 }
                 (Op::System(System::PatchVertices), Some(record)) => {
                     Some(b.u32(record.control_points))

@@ -57,6 +57,7 @@ impl Program {
                 Misfits { to_vgpr: 0, to_sgpr: u16::from(differ) }
             }
             Format::Sop1 | Format::Sopk | Format::Sopp => Misfits::default(),
+            Format::Smem if instr.operands.is_empty() => Misfits::default(),
             Format::Smem => Misfits {
                 to_vgpr: 0,
                 to_sgpr: u16::from(instr.operands[1].as_constant().is_some()) << 1,

@@ -85,7 +85,7 @@ impl Search<'_> {
                 }
                 (place, access, args[2])
             }
-            Op::Barrier(_) => return self.known.clear(),
+            Op::Barrier(_) | Op::Interlock => return self.known.clear(),
             Op::Image(image) if !image.read_only => return self.known.clear(),
             _ => return,
         };

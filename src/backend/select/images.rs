@@ -32,28 +32,44 @@ impl Selector<'_> {
             _ => image.channels,
         };
         let unnormalized = !op.is_sampled();
-        let fields =
-            Fields::Image(isa::Image { dim, dmask, unnormalized, cache, ..Default::default() });
-        let address = Address { operands, fields };
+        let fields = Fields::Image(isa::Image {
+            dim,
+            dmask,
+            unnormalized,
+            tfe: image.sparse,
+            cache,
+            ..Default::default()
+        });
+        let mut address = Address { operands, fields };
         Ok(match image.kind {
             ImageKind::Atomic(_) => self.exchange(value, op, &address, 2),
             ImageKind::Store => {
                 self.write(op, &[], &address);
                 Operand::undef()
             }
-            _ => self.read(
-                op,
-                Class::vgprs(self.function[value].ty.dwords()),
-                &address,
-                order(image),
-            ),
+            _ => self.read_texel(op, self.function[value].ty.dwords(), &mut address, image),
         })
+    }
+
+    fn read_texel(&mut self, op: Op, dwords: u32, address: &mut Address, image: Image) -> Operand {
+        if !image.sparse {
+            return self.read(op, Class::vgprs(dwords), address, order(image));
+        }
+        // What is not resident is not written.
+        let zeros = self.collect(&[Operand::constant(0); 5][..dwords as usize], Bank::Vgpr);
+        let data = if image.dim.is_some() { 2 } else { 3 };
+        address.operands.resize(address.operands.len().max(data + 1), zeros);
+        address.operands[data] = zeros;
+        let texel = self.read(op, Class::vgprs(dwords), address, order(image));
+        self.last().defs[0].constraint = Constraint::Tied(data as u8);
+        texel
     }
 
     fn texel_buffer(&mut self, value: Value, image: Image, cache: Cache) -> Result<Operand> {
         let args = self.function.args(value);
         let operands = [self.scalar_temp(args[0]), self.operand(args[3]), Operand::constant(0)];
-        let fields = Fields::Buffer(Buffer { idxen: true, cache, ..Buffer::default() });
+        let fields =
+            Fields::Buffer(Buffer { idxen: true, tfe: image.sparse, cache, ..Buffer::default() });
         let mut address = Address { operands: Parts::from_slice(&operands), fields };
         // A buffer has no channel mask: it moves every channel up to the last.
         let last = image.channels.max(1).ilog2() as usize;
@@ -65,13 +81,13 @@ impl Selector<'_> {
                     buffer_load_format_xyz,
                     buffer_load_format_xyzw,
                 ];
-                let texel =
-                    self.read(ops[last], Class::vgprs(last as u32 + 1), &address, order(image));
+                let dwords = last + 1 + usize::from(image.sparse);
+                let texel = self.read_texel(ops[last], dwords as u32, &mut address, image);
                 if (image.channels + 1).is_power_of_two() {
                     return Ok(texel);
                 }
-                let channels = self.split(texel, &[2; 4][..=last]).into_iter().enumerate();
-                let wanted = channels.filter(|(channel, _)| image.channels >> channel & 1 != 0);
+                let channels = self.split(texel, &[2; 5][..dwords]).into_iter().enumerate();
+                let wanted = channels.filter(|&(at, _)| at > last || image.channels >> at & 1 != 0);
                 let wanted: Parts = wanted.map(|(_, dword)| dword).collect();
                 Ok(self.join(value, &wanted))
             }
@@ -136,7 +152,7 @@ fn image_op(image: Image) -> Result<Op> {
             AtomicOp::CompareSwap => image_atomic_cmpswap,
             AtomicOp::FMin => image_atomic_fmin,
             AtomicOp::FMax => image_atomic_fmax,
-            AtomicOp::FAdd => return Err(Error::unsupported("atomic float addition on an image")),
+            AtomicOp::FAdd => return Err(no_instruction(image)),
         },
     })
 }

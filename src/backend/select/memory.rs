@@ -314,6 +314,6 @@ pub fn atomic_ops(atomic: AtomicOp) -> Result<[[Op; 2]; 2]> {
         AtomicOp::CompareSwap => [[buffer_atomic_cmpswap, buffer_atomic_cmpswap_x2], [global_atomic_cmpswap, global_atomic_cmpswap_x2]],
         AtomicOp::FMin => [[buffer_atomic_fmin, buffer_atomic_fmin_x2], [global_atomic_fmin, global_atomic_fmin_x2]],
         AtomicOp::FMax => [[buffer_atomic_fmax, buffer_atomic_fmax_x2], [global_atomic_fmax, global_atomic_fmax_x2]],
-        AtomicOp::FAdd => return Err(Error::unsupported("atomic float addition outside shared memory")),
+        AtomicOp::FAdd => return Err(no_instruction(atomic)),
     })
 }

@@ -140,7 +140,13 @@ impl Selector<'_> {
             ir::Op::Atomic(access, atomic) => self.atomic(value, access, atomic)?,
             ir::Op::Image(image) => self.image(value, image)?,
             ir::Op::Fetch { format, offset } => self.fetch(value, format, offset),
-            ir::Op::Attribute { attribute, channel } => self.attribute(args, attribute, channel),
+            ir::Op::Attribute { attribute, channel, vertex } => {
+                self.attribute(args, attribute, channel, vertex)
+            }
+            ir::Op::Wave(op) => match self.wave_op(op, args) {
+                Some(result) => result,
+                None => return Ok(()),
+            },
             ir::Op::Sgpr(_) | ir::Op::Vgpr(_) => self.launch_register(inst.op),
             ir::Op::Derivative { vertical, fine } => self.derivative(args[0], vertical, fine),
             ir::Op::LaneId => self.lane_id(),

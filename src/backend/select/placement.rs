@@ -161,6 +161,7 @@ impl Placement {
             _ if placed.wants_scalar => false,
             Op::Tuple => placed.wants_vector || any_vector(function.args(value)),
             Op::Extract(_) => any_vector(function.args(value)),
+            Op::Wave(_) => false,
             Op::Sgpr(_) | Op::Ballot | Op::ReadFirstLane | Op::Shuffle | Op::Reduce(_) => false,
             _ => !self.is_scalar_work(function, value),
         }

@@ -99,7 +99,7 @@ impl Selector<'_> {
         operands.push(self.operand(args[2]));
         let is_wide = self.function[args[2]].ty == Type::B64;
         if is_wide && atomic == AtomicOp::FAdd {
-            return Err(Error::unsupported("atomic addition of 64-bit floats"));
+            return Err(no_instruction(atomic));
         }
         let op =
             atomic_ops(atomic)[2 * usize::from(is_wide) + usize::from(self.is_result_used(value))];

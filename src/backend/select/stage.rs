@@ -1,14 +1,18 @@
 //! What a stage exchanges with the fixed hardware: launch registers, attributes and exports.
 
 use super::*;
-use crate::isa::Export;
+use crate::backend::ir::WaveOp;
 use crate::isa::Op::*;
 use crate::isa::abi::{HardwareStage, SgprInput};
+use crate::isa::{Cache, Export};
 
 /// `s_sendmsg`'s request for room for an NGG workgroup's vertices and primitives.
 const GS_ALLOC_REQ: u16 = 9;
-/// `v_interp_mov_f32`'s name for the provoking vertex.
-const P0: u8 = 2;
+/// `v_interp_mov_f32`'s names for the three vertices.
+const VERTICES: [u8; 3] = [2, 0, 1];
+/// Fields of hardware registers: the number of bits less one, from bit 11, and the register.
+const SHADER_CYCLES: u16 = 19 << 11 | 29;
+const POPS_PACKER: u16 = 2 << 11 | 25;
 
 impl Selector<'_> {
     pub(super) fn start(&mut self) {
@@ -49,14 +53,22 @@ impl Selector<'_> {
         Operand::of(def.temp, self.program.class(def.temp))
     }
 
-    pub(super) fn attribute(&mut self, args: &[Value], attribute: u8, channel: u8) -> Operand {
+    pub(super) fn attribute(
+        &mut self,
+        args: &[Value],
+        attribute: u8,
+        channel: u8,
+        vertex: u8,
+    ) -> Operand {
         let m0 = self.scalar_temp(args[0]).fixed_to(Reg::M0);
         let interpolate = |this: &mut Self, op, vertex, operands: &[Operand]| {
             let result = this.alu(op, operands);
             this.last().fields = Fields::Interp { attribute, channel, vertex };
             result
         };
-        let &[_, i, j] = args else { return interpolate(self, v_interp_mov_f32, P0, &[m0]) };
+        let &[_, i, j] = args else {
+            return interpolate(self, v_interp_mov_f32, VERTICES[usize::from(vertex)], &[m0]);
+        };
         let [i, j] = [i, j].map(|weight| self.operand(weight));
         let partial = interpolate(self, v_interp_p1_f32, 0, &[i, m0]);
         let result = interpolate(self, v_interp_p2_f32, 0, &[j, m0, partial]);
@@ -71,6 +83,26 @@ impl Selector<'_> {
         });
         let instr = self.push(Opcode::Machine(exp), &[], &sources);
         (instr.fields, instr.order) = (Fields::Export(export), Order::Write);
+    }
+
+    pub(super) fn wave_op(&mut self, op: WaveOp, args: &[Value]) -> Option<Operand> {
+        let (op, operand, fields) = match op {
+            WaveOp::Cycles => (s_getreg_b32, None, Fields::Immediate(SHADER_CYCLES)),
+            WaveOp::RealTime => {
+                (s_memrealtime, None, Fields::Memory { offset: 0, cache: Cache::default() })
+            }
+            WaveOp::JoinPacker => {
+                (s_setreg_b32, Some(self.scalar_temp(args[0])), Fields::Immediate(POPS_PACKER))
+            }
+            WaveOp::ExitingWave => {
+                (s_mov_b32, Some(Operand::new(Source::Reg(Reg::EXITING_WAVE), 2)), Fields::None)
+            }
+            WaveOp::Sleep => (s_sleep, None, Fields::Immediate(u16::MAX)),
+        };
+        let class = op.defs().first().map(|ty| Class::sgprs(ty.dwords(64).into()));
+        let instr = self.push(Opcode::Machine(op), class.as_slice(), operand.as_slice());
+        (instr.fields, instr.order) = (fields, Order::Fence);
+        class.map(|_| self.result(0))
     }
 
     pub(super) fn allocate_primitives(&mut self, counts: Value) {

@@ -94,12 +94,8 @@ impl Reader<'_> {
                 let result = values.reduce(|x, y| self.op(alu, [x, y])).ok_or_else(mismatch)?;
                 self.result(inst, &[result])
             }
-            Op::PtrEqual | Op::PtrNotEqual => {
-                let addresses = [self.value(inst[2])?, self.value(inst[3])?];
-                let equal = self.op(IEq, addresses);
-                let result = if inst.op == Op::PtrEqual { equal } else { self.op(Not, [equal]) };
-                self.result(inst, &[result])
-            }
+            Op::PtrEqual | Op::PtrNotEqual => self.compare_pointers(inst),
+            Op::PtrDiff => self.pointer_distance(inst),
             op => {
                 let (alu, swapped, negated) = comparison(op).ok_or_else(|| inst.unsupported())?;
                 let bits = self.scalar_of(inst[2])?.bits;

@@ -8,7 +8,7 @@ use super::memory::Memory;
 use super::pointers::{Place, Pointer};
 use super::types::{Kind, Scalar};
 use super::{Id, Reader};
-use crate::backend::ir::{Access, Alu, AtomicOp, Barrier, Op, Space, Type, Value};
+use crate::backend::ir::{Alu, AtomicOp, Barrier, Op, Space, Type, Value};
 use crate::backend::{Error, Result};
 use crate::pipeline::StageKind;
 
@@ -79,7 +79,8 @@ impl Reader<'_> {
     pub fn atomic(&mut self, inst: Instruction) -> Result<()> {
         let is_store = inst.op == SpirvOp::AtomicStore;
         let first = if is_store { 0 } else { 2 };
-        let (pointer, op) = (self.pointer(inst[first])?, operation(inst.op));
+        let ty = if is_store { self.type_of(inst[3])? } else { self.ty(inst[0])? };
+        let (pointer, op) = (self.pointer(inst[first])?.or_to(ty), operation(inst.op));
         let info = self.types[pointer.pointee];
         if !matches!(info.kind, Kind::Scalar) || info.scalar.bits < 32 {
             return Err(Error::unsupported("atomics on vectors or on fewer than 32 bits"));
@@ -99,10 +100,7 @@ impl Reader<'_> {
             self.emit_barrier(Barrier { acquire: false, ..barrier });
         }
         let old = match (pointer.place, op) {
-            (Place::Texel(_), Some(AtomicOp::FAdd)) => {
-                return Err(Error::unsupported("atomic float addition in images"));
-            }
-            (Place::Texel(offset), _) => self.texel_atomic(offset, op, &data)?,
+            (Place::Texel(offset), _) => self.texel_atomic(offset, info.scalar.ty(), op, &data)?,
             (Place::Memory(memory), Some(op)) if !is_store => {
                 self.memory_atomic(memory, info.scalar, op, &data)?
             }
@@ -144,23 +142,34 @@ impl Reader<'_> {
         args.extend(data.iter().map(|&value| self.checked(value, scalar.ty())));
         // The hardware adds floats only at 32 bits in shared memory.
         if op == AtomicOp::FAdd && (access.space, scalar.bits) != (Space::Shared, 32) {
-            return Ok(self.add_by_swapping(access, &args));
+            return Ok(self.add_by_swapping(args[2], |reader, [new, expected]| {
+                let swap = Op::Atomic(access, AtomicOp::CompareSwap);
+                reader.ir.emit(swap, scalar.ty(), &[args[0], args[1], new, expected])
+            }));
         }
         Ok(self.ir.emit(Op::Atomic(access, op), scalar.ty(), &args))
     }
 
     /// Swaps in the sum, until no other invocation has changed the value in between.
-    fn add_by_swapping(&mut self, access: Access, args: &[Value]) -> Value {
-        let (ir, [base, offset, term]) = (&mut self.ir, [args[0], args[1], args[2]]);
-        let ty = ir[term].ty;
-        let guess = ir.constant(ty, 0);
-        let seen = ir.variable_since(guess, ir.loop_depth(), true);
-        ir.begin_loop();
-        let expected = ir.get(seen);
-        let args = [base, offset, ir.alu(Alu::FAdd, &[expected, term]), expected];
-        let found = ir.emit(Op::Atomic(access, AtomicOp::CompareSwap), ty, &args);
+    pub fn add_by_swapping(
+        &mut self,
+        term: Value,
+        swap: impl FnOnce(&mut Self, [Value; 2]) -> Value,
+    ) -> Value {
+        let guess = self.integer_like(term, 0);
+        let seen = self.ir.variable_since(guess, self.ir.loop_depth(), true);
+        self.ir.begin_loop();
+        let expected = self.ir.get(seen);
+        let sum = self.ir.alu(Alu::FAdd, &[expected, term]);
+        let found = swap(self, [sum, expected]);
+        let ir = &mut self.ir;
         ir.set(seen, found);
-        let is_done = ir.alu(Alu::IEq, &[found, expected]);
+        let mut is_done = ir.alu(Alu::IEq, &[found, expected]);
+        if self.stage.kind == StageKind::Fragment {
+            // A helper's swap never happens.
+            let is_helper = ir.emit(Op::IsHelper, Type::Bool, &[]);
+            is_done = ir.alu(Alu::Or, &[is_done, is_helper]);
+        }
         ir.break_if(is_done);
         ir.end_loop();
         let old = ir.get(seen);

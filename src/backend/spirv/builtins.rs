@@ -3,21 +3,22 @@
 use ::spirv::BuiltIn;
 
 use super::Reader;
+use super::declarations::DerivativeGroup;
+use super::decorations::Sampling;
 use super::interface::Source;
 use crate::backend::ir::{Alu, Op, Slot, System, Type, Value};
 use crate::backend::{Error, Result};
 use crate::pipeline::StageKind;
 
 fn unsupported(built_in: BuiltIn) -> Error {
-    match built_in {
-        BuiltIn::BaryCoordKHR | BuiltIn::BaryCoordNoPerspKHR => {
-            Error::unsupported("fragment shader barycentrics")
-        }
-        BuiltIn::ShadingRateKHR | BuiltIn::PrimitiveShadingRateKHR => {
-            Error::unsupported("variable rate shading")
-        }
-        _ => Error::unsupported(format!("the built-in {built_in:?}")),
-    }
+    Error::unsupported(format!("the built-in {built_in:?}"))
+}
+
+/// Where one of AMD's pairs of barycentrics is taken.
+fn amd_sampling(built_in: BuiltIn) -> Option<Sampling> {
+    let index = (built_in as u32).wrapping_sub(BuiltIn::BaryCoordNoPerspAMD as u32);
+    let (linear, centroid, sample) = (index < 3, index % 3 == 1, index % 3 == 2);
+    (index < 6).then_some(Sampling { flat: false, linear, centroid, sample })
 }
 
 /// Whether a stage has a built-in input, and how many components that has at most.
@@ -31,9 +32,12 @@ fn components_in(stage: StageKind, built_in: BuiltIn) -> u32 {
         | (InvocationId, In::TessellationControl | In::Geometry)
         | (PrimitiveId, In::Geometry)
         | (FrontFacing | SampleId | SampleMask | HelperInvocation | Layer, In::Fragment)
+        | (ShadingRateKHR | FullyCoveredEXT | FragInvocationCountEXT, In::Fragment)
         | (LocalInvocationIndex | NumSubgroups | SubgroupId, In::Compute)
         | (ViewIndex | DeviceIndex | SubgroupSize | SubgroupLocalInvocationId, _) => 1,
-        (PointCoord | SamplePosition, In::Fragment) => 2,
+        (PointCoord | SamplePosition | FragSizeEXT, In::Fragment) => 2,
+        (BaryCoordKHR | BaryCoordNoPerspKHR, In::Fragment) => 3,
+        (_, In::Fragment) if amd_sampling(built_in).is_some() => 2,
         (TessCoord, In::TessellationEvaluation)
         | (NumWorkgroups | WorkgroupSize | WorkgroupId, In::Compute)
         | (LocalInvocationId | GlobalInvocationId, In::Compute) => 3,
@@ -62,6 +66,7 @@ impl Reader<'_> {
             (BuiltIn::PrimitiveId, 0) => Slot::PrimitiveId,
             (BuiltIn::Layer, 0) => Slot::Layer,
             (BuiltIn::ViewportIndex, 0) => Slot::Viewport,
+            (BuiltIn::PrimitiveShadingRateKHR, 0) if is_output => Slot::ShadingRate,
             (BuiltIn::TessLevelOuter, ..4) => Slot::OuterLevel(index),
             (BuiltIn::TessLevelInner, ..2) => Slot::InnerLevel(index),
             (BuiltIn::FragDepth, 0) if is_output => Slot::Depth,
@@ -74,7 +79,11 @@ impl Reader<'_> {
     }
 
     pub fn system(&mut self, system: System) -> Value {
-        let ty = if system == System::FrontFacing { Type::Bool } else { Type::B32 };
+        let ty = if matches!(system, System::FrontFacing | System::FullyCovered) {
+            Type::Bool
+        } else {
+            Type::B32
+        };
         self.ir.emit(Op::System(system), ty, &[])
     }
 
@@ -86,11 +95,29 @@ impl Reader<'_> {
         self.pipeline.graphics.as_ref().is_some_and(|state| state.view_mask != 0)
     }
 
-    fn local_id(&mut self, axis: u8) -> Value {
+    /// As the hardware numbers the lanes.
+    fn launch_id(&mut self, axis: u8) -> Value {
         match self.shader.workgroup_size[usize::from(axis)] {
             1 => self.ir.u32(0),
             _ => self.system(System::LocalId(axis)),
         }
+    }
+
+    fn local_id(&mut self, axis: u8) -> Value {
+        if self.entry.derivatives != Some(DerivativeGroup::Quads) || axis == 2 {
+            return self.launch_id(axis);
+        }
+        // Each two rows are dealt out anew, so that four lanes in a row make a square.
+        let ([x, y], width) =
+            ([0, 1].map(|axis| self.launch_id(axis)), self.shader.workgroup_size[0]);
+        let odd_row = self.op_with(Alu::And, y, 1);
+        let lane = self.nested_index(odd_row, width, x);
+        let (pair, low_bit) = match axis {
+            0 => (self.op_with(Alu::UShr, lane, 1), self.op_with(Alu::And, lane, 1)),
+            _ => (y, self.ir.bit_field(lane, 1, 1)),
+        };
+        let even = self.op_with(Alu::And, pair, !1);
+        self.op(Alu::Or, [even, low_bit])
     }
 
     pub fn local_index(&mut self) -> Value {
@@ -125,6 +152,9 @@ impl Reader<'_> {
             BuiltIn::SampleId => System::SampleId,
             BuiltIn::SampleMask => System::SampleMask,
             BuiltIn::Layer => System::Layer,
+            BuiltIn::ShadingRateKHR => System::ShadingRate,
+            BuiltIn::FullyCoveredEXT => System::FullyCovered,
+            BuiltIn::FragSizeEXT | BuiltIn::FragInvocationCountEXT => return Ok(self.ir.u32(1)),
             BuiltIn::NumWorkgroups => System::WorkgroupCount(axis),
             BuiltIn::WorkgroupId => System::WorkgroupId(axis),
             BuiltIn::SubgroupId if waves > 1 => System::SubgroupId,
@@ -135,6 +165,10 @@ impl Reader<'_> {
     }
 
     fn derived_built_in(&mut self, built_in: BuiltIn, axis: u8) -> Value {
+        if let Some(sampling) = amd_sampling(built_in) {
+            self.shader.per_sample |= sampling.sample;
+            return self.barycentrics(sampling)[usize::from(axis)];
+        }
         let size = self.shader.workgroup_size;
         match built_in {
             BuiltIn::SubgroupSize => self.ir.u32(self.shader.wave_size),

@@ -8,7 +8,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Reader;
-use super::items::Scalars;
+use super::items::{Scalars, no_variable_pointer};
 use super::pointers::Position;
 use super::types::{Kind, TypeId};
 use crate::backend::ir::{Access, Alu, Fill, LocalArray, Op, Space, Type, Value, Variable};
@@ -50,7 +50,7 @@ impl Reader<'_> {
     ) -> Result<()> {
         let info = self.types[ty];
         match info.kind {
-            Kind::Pointer(..) if info.scalars == 0 => Err(Error::unsupported("variable pointers")),
+            Kind::Pointer(..) if info.scalars == 0 => Err(no_variable_pointer()),
             _ if info.leaves == 0 => Ok(()),
             // Specialization constants that were never meant to keep their defaults can give 0.
             Kind::Array(element, count) => match length.saturating_mul(count.max(1)) {

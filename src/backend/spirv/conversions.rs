@@ -18,6 +18,9 @@ fn type_of_width(bits: u8) -> Type {
 
 impl Reader<'_> {
     pub fn conversion(&mut self, inst: Instruction) -> Result<()> {
+        if inst.op == Op::Bitcast && self.try_cast_pointer(inst)? {
+            return Ok(());
+        }
         let mut values = self.values(inst[2])?;
         let (from, to) = (self.scalar_of(inst[2])?.bits, self.result_shape(inst)?.0);
         if from == 1 || to.bits == 1 {

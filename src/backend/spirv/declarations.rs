@@ -11,10 +11,18 @@ use crate::pipeline::StageKind;
 
 const MAX_WORKGROUP_SIZE: u64 = 1024;
 
+/// Which invocations of a compute shader make a quad.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DerivativeGroup {
+    Quads,
+    Linear,
+}
+
 #[derive(Default)]
 pub struct EntryPoint<'a> {
     pub function: Id,
     pub interface: &'a [Id],
+    pub derivatives: Option<DerivativeGroup>,
     local_size_ids: Option<[Id; 3]>,
     workgroup_size_constant: Option<Id>,
     /// The global variables that have an initializer.
@@ -84,16 +92,22 @@ impl<'a> Reader<'a> {
             | Op::Extension
             | Op::MemoryModel
             | Op::DecorationGroup
-            | Op::DecorateId
             | Op::DecorateString
             | Op::MemberDecorateString => Ok(()),
-            Op::Decorate => self.decorate(inst[0], None, inst[1], inst[2]),
-            Op::MemberDecorate => self.decorate(inst[0], Some(inst[1]), inst[2], inst[3]),
+            Op::Decorate | Op::DecorateId => self.decorate(inst[0], None, inst[1], inst[2]),
+            Op::MemberDecorate | Op::MemberDecorateIdEXT => {
+                self.decorate(inst[0], Some(inst[1]), inst[2], inst[3])
+            }
             Op::GroupDecorate | Op::GroupMemberDecorate => self.decorate_as_group(inst),
             Op::ExtInstImport => {
                 let set = match &inst.string(1).0[..] {
                     "GLSL.std.450" => InstructionSet::Glsl,
                     "SPV_AMD_shader_trinary_minmax" => InstructionSet::TrinaryMinMax,
+                    "SPV_AMD_shader_ballot" => InstructionSet::AmdBallot,
+                    "SPV_AMD_gcn_shader" => InstructionSet::AmdGcn,
+                    "SPV_AMD_shader_explicit_vertex_parameter" => {
+                        InstructionSet::AmdVertexParameter
+                    }
                     "DebugInfo" | "OpenCL.DebugInfo.100" => InstructionSet::WithoutEffect,
                     name if name.starts_with("NonSemantic.") => InstructionSet::WithoutEffect,
                     _ => InstructionSet::Unknown(inst.offset as u32),
@@ -112,8 +126,8 @@ impl<'a> Reader<'a> {
                 self.execution_mode(inst)
             }
             Op::ExecutionMode | Op::ExecutionModeId => Ok(()),
-            Op::Variable => {
-                if inst[3] != 0 && self.may_use_global(inst) {
+            Op::Variable | Op::UntypedVariableKHR => {
+                if inst.initializer() != 0 && self.may_use_global(inst) {
                     self.entry.initialized.push(inst[1]);
                 }
                 self.define(inst[1], Item::Global(inst.offset as u32))
@@ -164,8 +178,9 @@ impl<'a> Reader<'a> {
             Mode::LocalSize => self.shader.workgroup_size = [inst[2], inst[3], inst[4]],
             Mode::LocalSizeId => self.entry.local_size_ids = Some([inst[2], inst[3], inst[4]]),
             Mode::Xfb => return Err(Error::unsupported("transform feedback")),
-            Mode::DerivativeGroupQuadsKHR | Mode::DerivativeGroupLinearKHR => {
-                return Err(Error::unsupported("derivatives in compute shaders"));
+            Mode::DerivativeGroupQuadsKHR => self.entry.derivatives = Some(DerivativeGroup::Quads),
+            Mode::DerivativeGroupLinearKHR => {
+                self.entry.derivatives = Some(DerivativeGroup::Linear)
             }
             Mode::Invocations => geometry.invocations = inst[2].max(1),
             Mode::OutputVertices if self.stage.kind == StageKind::Geometry => {
@@ -186,15 +201,16 @@ impl<'a> Reader<'a> {
             Mode::Quads => tessellation.domain = Some(Domain::Quads),
             Mode::Isolines => tessellation.domain = Some(Domain::Isolines),
             Mode::PointMode => tessellation.point_mode = true,
-            Mode::DenormPreserve | Mode::DenormFlushToZero => {
-                let keep = mode == Mode::DenormPreserve;
-                match inst[2] {
-                    32 => floats.mode.keep_denormals_32 = keep,
-                    _ => floats.mode.keep_denormals_16_64 = keep,
-                }
+            Mode::DenormPreserve
+            | Mode::DenormFlushToZero
+            | Mode::RoundingModeRTZ
+            | Mode::RoundingModeRTE => {
+                let rounds = matches!(mode, Mode::RoundingModeRTZ | Mode::RoundingModeRTE);
+                let switch = 2 * usize::from(rounds) + usize::from(inst[2] != 32);
+                *floats.mode.switches()[switch] =
+                    matches!(mode, Mode::DenormPreserve | Mode::RoundingModeRTZ);
+                self.shader.declared_floats[switch] = true;
             }
-            Mode::RoundingModeRTZ if inst[2] == 32 => floats.mode.round_to_zero_32 = true,
-            Mode::RoundingModeRTZ => floats.mode.round_to_zero_16_64 = true,
             Mode::SignedZeroInfNanPreserve | Mode::FPFastMathDefault => {
                 floats.keep_special_values = true;
             }
@@ -239,6 +255,11 @@ impl<'a> Reader<'a> {
             Op::ConstantFalse | Op::SpecConstantFalse => scalar(self, 0)?,
             Op::Constant | Op::SpecConstant => {
                 scalar(self, u64::from(inst[3]) << 32 | u64::from(inst[2]))?;
+            }
+            Op::ConstantSizeOfEXT => {
+                let bytes = self.descriptor_bytes(self.ty(inst[2])?)?;
+                let value = self.ir.constant(self.result_shape(inst)?.0.ty(), bytes.into());
+                self.result(inst, &[value])?;
             }
             Op::ConstantNull => {
                 let zeros = self.blank(self.ty(inst[0])?, true)?;

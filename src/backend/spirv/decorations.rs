@@ -125,7 +125,7 @@ impl Traits {
             Decoration::Index => self.index = value,
             Decoration::Invariant => self.invariant = true,
             Decoration::Patch => self.patch = true,
-            Decoration::PerVertexKHR | Decoration::ExplicitInterpAMD => self.per_vertex = true,
+            Decoration::PerVertexKHR => self.per_vertex = true,
             Decoration::Flat => self.sampling.flat = true,
             Decoration::NoPerspective => self.sampling.linear = true,
             Decoration::Centroid => self.sampling.centroid = true,

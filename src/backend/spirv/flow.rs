@@ -219,7 +219,9 @@ impl<'a> Reader<'a> {
             if offset == last {
                 return self.terminator(id, inst, chain);
             }
-            self.translate(inst).map_err(|error| inst.locate(error))?;
+            if let Err(error) = self.translate(inst) {
+                self.for_each_binding(inst, error).map_err(|error| inst.locate(error))?;
+            }
             offset = inst.end();
         }
     }

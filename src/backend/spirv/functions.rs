@@ -216,7 +216,7 @@ impl<'a> Reader<'a> {
         Ok(call.returns_to)
     }
 
-    fn declare_variables(&mut self, ty: TypeId, loops: u32, carried: bool) -> Result<usize> {
+    pub fn declare_variables(&mut self, ty: TypeId, loops: u32, carried: bool) -> Result<usize> {
         let first = self.functions.variables.len();
         for undef in self.blank(ty, false)? {
             self.functions.variables.push(self.ir.variable_since(undef, loops, carried));
@@ -224,7 +224,7 @@ impl<'a> Reader<'a> {
         Ok(first)
     }
 
-    fn assign_variables(&mut self, ty: TypeId, first: usize, source: Id) -> Result<()> {
+    pub fn assign_variables(&mut self, ty: TypeId, first: usize, source: Id) -> Result<()> {
         let values = self.values(source)?;
         if !self.fits(ty, &values) {
             return Err(mismatch());
@@ -235,7 +235,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn bind_variables(&mut self, id: Id, ty: TypeId, first: usize, release: bool) -> Result<()> {
+    pub fn bind_variables(
+        &mut self,
+        id: Id,
+        ty: TypeId,
+        first: usize,
+        release: bool,
+    ) -> Result<()> {
         let variables = &self.functions.variables[first..][..self.types[ty].scalars as usize];
         let values: Scalars = variables.iter().map(|&variable| self.ir.get(variable)).collect();
         if release {

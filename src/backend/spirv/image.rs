@@ -6,12 +6,12 @@ use super::instruction::Instruction;
 use super::items::{Scalars, expected, mismatch};
 use super::pointers::{Place, Pointer};
 use super::resources::Handle;
-use super::types::{Class, ImageType, Kind, TypeId};
+use super::types::{Class, ImageType, Kind, Scalar, TypeId};
 use super::{Id, Reader};
+use crate::backend::Result;
 use crate::backend::ir::{
     Alu, AtomicOp, DescriptorPart, Image, ImageKind, Lod, Op, System, Type, Value,
 };
-use crate::backend::{Error, Result};
 use crate::isa::ImageDim;
 use crate::pipeline::StageKind;
 
@@ -27,6 +27,8 @@ pub struct Operands {
     pub sample: Option<Id>,
     pub min_lod: Option<Id>,
     pub coherent: bool,
+    /// The sample is the number of a stored colour.
+    pub is_fragment: bool,
 }
 
 impl Operands {
@@ -43,6 +45,7 @@ impl Operands {
             offsets: take(Has::CONST_OFFSETS),
             sample: take(Has::SAMPLE),
             min_lod: take(Has::MIN_LOD),
+            is_fragment: false,
             coherent: mask.intersects(
                 Has::MAKE_TEXEL_AVAILABLE | Has::MAKE_TEXEL_VISIBLE | Has::VOLATILE_TEXEL,
             ),
@@ -84,6 +87,7 @@ impl ImageType {
             has_offset: false,
             has_compare: false,
             has_min_lod: false,
+            sparse: false,
             read_only: !self.is_storage,
             coherent: false,
         }
@@ -142,8 +146,11 @@ impl Reader<'_> {
         }
         if has_sample {
             let sample = self.index(operands.sample.unwrap_or(0))?;
-            let fragment =
-                if ty.is_storage { sample } else { self.fragment_of(handle, ty, &address, sample) };
+            let fragment = if ty.is_storage || operands.is_fragment {
+                sample
+            } else {
+                self.fragment_of(handle, ty, &address, sample)
+            };
             address.push(fragment);
         } else if let (Some(lod), Some(_)) = (operands.lod, image.dim) {
             image.lod = Lod::Explicit;
@@ -166,14 +173,8 @@ impl Reader<'_> {
         Ok(address)
     }
 
-    /// A compressed image stores each colour once, and its FMASK says which one a sample has.
-    fn fragment_of(
-        &mut self,
-        handle: Handle,
-        ty: ImageType,
-        address: &[Value],
-        sample: Value,
-    ) -> Value {
+    /// A compressed image stores each colour once, and its FMASK says which one each sample has.
+    fn fragment_mask(&mut self, handle: Handle, ty: ImageType, address: &[Value]) -> Value {
         let load = ImageType { multisampled: false, ..ty }.operation(ImageKind::Load, 1);
         let (descriptor, none) =
             (self.descriptor(handle, DescriptorPart::Fmask), self.ir.undef(Type::B32));
@@ -182,30 +183,82 @@ impl Reader<'_> {
             ir.emit(Op::Image(load), Type::B32, &[&[descriptor, none, none], address].concat());
         let (format, identity) = (ir.extract(descriptor, 1), ir.u32(0x7654_3210));
         let is_absent = ir.alu_with(Alu::IEq, format, 0);
-        let args =
-            [ir.select(is_absent, identity, mask), ir.alu_with(Alu::Shl, sample, 2), ir.u32(3)];
-        ir.alu(Alu::UBitField, &args)
+        ir.select(is_absent, identity, mask)
+    }
+
+    fn fragment_of(
+        &mut self,
+        handle: Handle,
+        ty: ImageType,
+        address: &[Value],
+        sample: Value,
+    ) -> Value {
+        let mask = self.fragment_mask(handle, ty, address);
+        let args = [mask, self.ir.alu_with(Alu::Shl, sample, 2), self.ir.u32(3)];
+        self.ir.alu(Alu::UBitField, &args)
+    }
+
+    /// The two instructions of SPV_AMD_shader_fragment_mask.
+    pub fn fetch_fragment(&mut self, inst: Instruction) -> Result<()> {
+        let (handle, ty) = self.image_operand(inst[2])?;
+        if !ty.multisampled || ty.is_storage {
+            return Err(mismatch());
+        }
+        if inst.op == SpirvOp::FragmentFetchAMD {
+            let operands =
+                Operands { sample: Some(inst[4]), is_fragment: true, ..Operands::default() };
+            return self.read_texel_with(inst, operands);
+        }
+        let address = match ty.dim {
+            Dim::DimSubpassData => self.attachment_address(inst[3])?,
+            _ => self.dwords(inst[3], 2 + usize::from(ty.arrayed))?,
+        };
+        let mask = self.fragment_mask(handle, ty, &address);
+        self.result(inst, &[mask])
     }
 
     fn image_operand(&mut self, id: Id) -> Result<(Handle, ImageType)> {
         Ok((self.handles(id)?[0], self.image_type(self.type_of(id)?)?))
     }
 
-    /// Gives an instruction the channels that an image operation returned.
-    pub fn texel_result(&mut self, inst: Instruction, channels: &[Value]) -> Result<()> {
-        let scalar = self.result_shape(inst)?.0;
-        let convert = |&dword: &Value| match scalar.class {
-            Class::Float => self.resize_float(dword, scalar.ty()),
-            _ => self.resize(dword, 32, scalar.bits, false),
-        };
-        let values: Scalars = channels.iter().map(convert).collect();
+    fn query_result(&mut self, inst: Instruction, dwords: &[Value]) -> Result<()> {
+        let bits = self.result_shape(inst)?.0.bits;
+        let values: Scalars =
+            dwords.iter().map(|&dword| self.resize(dword, 32, bits, false)).collect();
         self.result(inst, &values)
     }
 
-    /// How many channels a texel of this type has.
+    /// The type of an instruction's texel, and whether a residency code comes before it.
+    pub fn texel_type(&self, inst: Instruction) -> Result<(TypeId, bool)> {
+        let ty = self.ty(inst[0])?;
+        Ok(match self.types[ty].kind {
+            Kind::Struct(..) => (self.types.part(ty, 1)?.0, true),
+            _ => (ty, false),
+        })
+    }
+
+    /// Gives an instruction the dwords that an image operation returned.
+    pub fn texel_result(&mut self, inst: Instruction, mut dwords: Scalars) -> Result<()> {
+        let (ty, sparse) = self.texel_type(inst)?;
+        let (scalar, count) = (self.types[ty].scalar, self.types[ty].scalars as usize);
+        let mut values: Scalars = sparse.then(|| dwords.pop()).flatten().into_iter().collect();
+        if let (64, &[low, high]) = (scalar.bits, &dwords[..]) {
+            let rest = [0, 0, 1].map(|missing| self.ir.constant(Type::B64, missing));
+            values.extend([self.ir.pair(low, high)].into_iter().chain(rest).take(count));
+        } else {
+            values.extend(dwords.iter().map(|&dword| match scalar.class {
+                Class::Float => self.resize_float(dword, scalar.ty()),
+                _ => self.resize(dword, 32, scalar.bits, false),
+            }));
+        }
+        self.result(inst, &values)
+    }
+
+    /// How many channels the hardware sees in a texel of this type. A 64-bit image has one of 64 bits.
     pub fn channel_count(&self, ty: TypeId) -> Result<u32> {
-        match (self.types[ty].scalar.bits, self.types[ty].scalars) {
-            (64, _) => Err(Error::unsupported("64-bit images")),
+        match (self.types[ty].scalar, self.types[ty].scalars) {
+            (Scalar { bits: 64, class: Class::Float }, _) => Err(mismatch()),
+            (Scalar { bits: 64, .. }, 1..=4) => Ok(2),
             (_, count @ 1..=4) => Ok(count),
             _ => Err(mismatch()),
         }
@@ -218,7 +271,8 @@ impl Reader<'_> {
     fn load_texel(&mut self, Texel { handle, mut image, args }: Texel, count: u32) -> Value {
         image.channels = (1 << count) - 1;
         image.read_only |= self.resources.qualifiers(handle).non_writable && !image.coherent;
-        let texel = self.ir.emit(Op::Image(image), Type::of_dwords(count), &args);
+        let texel =
+            self.ir.emit(Op::Image(image), Type::of_dwords(count + u32::from(image.sparse)), &args);
         if !image.read_only && !image.coherent {
             self.resources.note_read(texel, Some(handle));
         }
@@ -233,19 +287,28 @@ impl Reader<'_> {
     }
 
     pub fn read_texel(&mut self, inst: Instruction) -> Result<()> {
-        let (image, count) = (self.image_operand(inst[2])?, self.channel_count(self.ty(inst[0])?)?);
-        let texel = self.texel(image, inst[3], Operands::parse(inst.from(4)), ImageKind::Load)?;
-        let texel = self.load_texel(texel, count);
+        self.read_texel_with(inst, Operands::parse(inst.from(4)))
+    }
+
+    fn read_texel_with(&mut self, inst: Instruction, operands: Operands) -> Result<()> {
+        let (image, (ty, sparse)) = (self.image_operand(inst[2])?, self.texel_type(inst)?);
+        let mut texel = self.texel(image, inst[3], operands, ImageKind::Load)?;
+        texel.image.sparse = sparse;
+        let texel = self.load_texel(texel, self.channel_count(ty)?);
         let channels = self.channels_of(texel);
-        self.texel_result(inst, &channels)
+        self.texel_result(inst, channels)
     }
 
     pub fn write_texel(&mut self, inst: Instruction) -> Result<()> {
         let (image, count) =
             (self.image_operand(inst[0])?, self.channel_count(self.type_of(inst[2])?)?);
         let texel = self.texel(image, inst[1], Operands::parse(inst.from(3)), ImageKind::Store)?;
-        let data = match self.scalar_of(inst[2])?.class {
-            Class::Float => self.singles(inst[2], count as usize)?,
+        let data = match self.scalar_of(inst[2])? {
+            Scalar { bits: 64, .. } => {
+                let red = self.at_least(inst[2], 1)?[0];
+                Scalars::from_slice(&self.halves(red))
+            }
+            Scalar { class: Class::Float, .. } => self.singles(inst[2], count as usize)?,
             _ => self.dwords(inst[2], count as usize)?,
         };
         self.change_texel(texel, &data, Type::Void);
@@ -261,25 +324,40 @@ impl Reader<'_> {
     pub fn texel_atomic(
         &mut self,
         offset: usize,
+        ty: Type,
         op: Option<AtomicOp>,
         data: &[Value],
     ) -> Result<Value> {
         let inst = Instruction::at(self.words, offset)?;
-        let pointer = self.pointer(inst[2])?;
-        let Place::Descriptors(handle) = pointer.place else {
-            return Err(expected(inst[2], "an image variable"));
+        let is_untyped = inst.op == SpirvOp::UntypedImageTexelPointerEXT;
+        let [image, coordinates, sample] = [2, 3, 4].map(|at| inst[at + usize::from(is_untyped)]);
+        let pointer = self.pointer(image)?;
+        let image_type =
+            self.image_type(if is_untyped { self.ty(inst[2])? } else { pointer.pointee })?;
+        let handle = match pointer.place {
+            Place::Descriptors(handle) => handle,
+            Place::Memory(memory) => self.in_heap(memory)?,
+            _ => return Err(expected(image, "an image variable")),
         };
-        self.channel_count(self.pointee(self.ty(inst[0])?)?)?;
         let operands =
-            Operands { sample: Some(inst[4]), coherent: op.is_none(), ..Operands::default() };
-        let kind = op.map_or(ImageKind::Load, ImageKind::Atomic);
-        let texel =
-            self.texel((handle, self.image_type(pointer.pointee)?), inst[3], operands, kind)?;
-        let data: Scalars = data.iter().map(|&x| self.checked(x, Type::B32)).collect();
-        Ok(if op.is_some() {
-            self.change_texel(texel, &data, Type::B32)
-        } else {
-            self.load_texel(texel, 1)
+            Operands { sample: Some(sample), coherent: op.is_none(), ..Operands::default() };
+        let kind = match op {
+            None => ImageKind::Load,
+            Some(AtomicOp::FAdd) => ImageKind::Atomic(AtomicOp::CompareSwap),
+            Some(op) => ImageKind::Atomic(op),
+        };
+        let texel = self.texel((handle, image_type), coordinates, operands, kind)?;
+        let data: Scalars = data.iter().map(|&x| self.checked(x, ty)).collect();
+        Ok(match op {
+            Some(AtomicOp::FAdd) => {
+                self.add_by_swapping(data[0], |reader, data| reader.change_texel(texel, &data, ty))
+            }
+            Some(_) => self.change_texel(texel, &data, ty),
+            None => {
+                let loaded = self.load_texel(texel, ty.dwords());
+                let dwords = self.channels_of(loaded);
+                self.ir.join_dwords(&dwords, ty)
+            }
         })
     }
 
@@ -288,14 +366,14 @@ impl Reader<'_> {
         let mut args = self.image_args(handle, ty);
         if ty.dim == Dim::DimBuffer {
             let elements = self.ir.extract(args[0], 2);
-            return self.texel_result(inst, &[elements]);
+            return self.query_result(inst, &[elements]);
         }
         if inst.op == SpirvOp::ImageQuerySamples {
             // A multisampled image has the logarithm in place of its last level.
             let dword = self.ir.extract(args[0], 3);
             let power = [self.ir.u32(1), self.ir.bit_field(dword, 16, 4)];
             let samples = self.op(Alu::Shl, power);
-            return self.texel_result(inst, &[samples]);
+            return self.query_result(inst, &[samples]);
         }
         let count = match inst.op {
             SpirvOp::ImageQueryLevels => 1,
@@ -317,6 +395,6 @@ impl Reader<'_> {
         if let (Dim::DimCube, Some(faces)) = (ty.dim, sizes.get_mut(2)) {
             *faces = self.op_with(Alu::UDiv, *faces, 6);
         }
-        self.texel_result(inst, &sizes)
+        self.query_result(inst, &sizes)
     }
 }

@@ -21,6 +21,16 @@ impl std::ops::Index<usize> for Instruction<'_> {
     }
 }
 
+#[cold]
+fn unknown(opcode: u32) -> Error {
+    /// The opcodes from here on belong to extensions.
+    const EXTENSIONS: u32 = 4096;
+    match opcode {
+        ..EXTENSIONS => Error::invalid(format!("unknown opcode {opcode}")),
+        _ => Error::unsupported(format!("the extension with the opcode {opcode}")),
+    }
+}
+
 impl<'a> Instruction<'a> {
     #[inline]
     pub fn at(words: &'a [u32], offset: usize) -> Result<Self> {
@@ -30,7 +40,7 @@ impl<'a> Instruction<'a> {
         };
         match Op::from_u32(first & 0xffff) {
             Some(op) => Ok(Self { op, offset, operands }),
-            None => Err(Error::invalid(format!("unknown opcode {}", first & 0xffff))),
+            None => Err(unknown(first & 0xffff)),
         }
     }
 
@@ -55,6 +65,11 @@ impl<'a> Instruction<'a> {
         (String::from_utf8_lossy(&bytes).into_owned(), self.from(first + bytes.len() / 4 + 1))
     }
 
+    /// A variable's, or 0.
+    pub fn initializer(self) -> u32 {
+        self[if self.op == Op::UntypedVariableKHR { 4 } else { 3 }]
+    }
+
     /// Says where in the module a fault was found.
     #[cold]
     pub fn locate(self, error: Error) -> Error {
@@ -69,15 +84,11 @@ impl<'a> Instruction<'a> {
     /// The error for an instruction that is not translated, with the feature that it belongs to.
     #[cold]
     pub fn unsupported(self) -> Error {
-        const FEATURES: [(&str, &str); 8] = [
+        const FEATURES: [(&str, &str); 4] = [
             ("RayQuery", "ray queries"),
             ("AccelerationStructure", "ray queries"),
             ("Cooperative", "cooperative matrices"),
             ("Tensor", "cooperative matrices"),
-            ("Sparse", "sparse residency"),
-            ("Interlock", "fragment shader interlock"),
-            ("Untyped", "untyped pointers"),
-            ("Clock", "shader clock"),
         ];
         let name = format!("Op{:?}", self.op);
         let feature = FEATURES.iter().find(|(part, _)| name.contains(part));

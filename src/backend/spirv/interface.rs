@@ -1,6 +1,7 @@
 //! A stage's inputs and outputs. Each scalar of such a variable is a port.
 
 use ::spirv::{BuiltIn, GlslStd450Op as Glsl, StorageClass};
+use smallvec::SmallVec;
 
 use super::decorations::{Sampling, Traits};
 use super::instruction::Instruction;
@@ -8,7 +9,7 @@ use super::items::{Item, Scalars, mismatch};
 use super::pointers::{Place, Position};
 use super::types::{Class, Kind, Scalar, TypeId};
 use super::{Id, Reader};
-use crate::backend::ir::{Alu, Op, Slot, System, Type, Value, Variable};
+use crate::backend::ir::{Alu, Op, Slot, Span, System, Type, Value, Variable};
 use crate::backend::{Error, Result};
 use crate::isa::abi::Interpolation;
 use crate::pipeline::StageKind;
@@ -41,12 +42,19 @@ pub struct PortPointer {
     vertex: Option<Value>,
 }
 
-fn next_slot(slot: Slot) -> Slot {
-    match slot {
-        Slot::User { location, component } => Slot::User { location, component: component + 1 },
-        Slot::Patch { location, component } => Slot::Patch { location, component: component + 1 },
-        other => other,
-    }
+/// A [`Span`] that may begin at any slot, and the index into it.
+#[derive(Clone, Copy)]
+struct Indexed {
+    stride: u8,
+    count: u8,
+    index: Value,
+}
+
+/// Which of a port's instances an access is to.
+#[derive(Clone, Copy)]
+struct Site {
+    vertex: Value,
+    indexed: Option<Indexed>,
 }
 
 impl Reader<'_> {
@@ -57,9 +65,7 @@ impl Reader<'_> {
         is_output: bool,
     ) -> Result<PortPointer> {
         let traits = self.decorations.traits(id);
-        if traits.per_vertex {
-            return Err(Error::unsupported("fragment shader barycentrics"));
-        }
+
         let mut vertex = Some(self.ir.undef(Type::B32));
         if self.has_vertices(ty, traits, is_output) {
             let Kind::Array(element, _) = self.types[ty].kind else {
@@ -78,6 +84,7 @@ impl Reader<'_> {
         let may_have = match self.stage.kind {
             StageKind::TessellationControl => true,
             StageKind::TessellationEvaluation | StageKind::Geometry => !is_output,
+            StageKind::Fragment => return traits.per_vertex && !is_output,
             _ => false,
         };
         while let Kind::Array(element, _) = self.types[ty].kind {
@@ -107,7 +114,11 @@ impl Reader<'_> {
         let port = |source| Port {
             source,
             scalar: info.scalar,
-            sampling: traits.sampling,
+            sampling: Sampling {
+                linear: traits.sampling.linear
+                    || traits.built_in == Some(BuiltIn::BaryCoordNoPerspKHR as u32),
+                ..traits.sampling
+            },
             is_output,
             is_invariant: traits.invariant,
             variable: None,
@@ -191,17 +202,70 @@ impl Reader<'_> {
         }
     }
 
+    /// If a position is known only at run time, and its ports are in memory: the slots that its
+    /// first port may have, and which it has.
+    fn span_of(&mut self, position: Position, ty: TypeId) -> Option<Indexed> {
+        let first = position.first as usize;
+        let is_in_memory = match self.stage.kind {
+            StageKind::TessellationControl => true,
+            StageKind::TessellationEvaluation | StageKind::Geometry => {
+                !self.ports.get(first)?.is_output
+            }
+            _ => false,
+        };
+        (is_in_memory && position.known().is_none() && self.types[ty].scalars > 0).then_some(())?;
+        let place = |port: usize| match self.ports[port].source {
+            Source::Slot(slot) => Some(u32::from(slot.position())),
+            Source::BuiltIn(..) => None,
+        };
+        let mut steps = SmallVec::<[_; 2]>::new();
+        for (index, count, ports) in self.indices(position).filter(|&(_, count, _)| count > 1) {
+            let distance = |element: u32| {
+                place(first + (element * ports) as usize)?.checked_sub(place(first)?)
+            };
+            let stride = distance(1).filter(|&stride| stride > 0)?;
+            (2..count).all(|element| distance(element) == Some(element * stride)).then_some(())?;
+            steps.push((index, count, stride));
+        }
+        let stride =
+            (1..=steps.first()?.2).rfind(|unit| steps.iter().all(|step| step.2 % unit == 0))?;
+        let last: u32 = steps.iter().map(|&(_, count, step)| (count - 1) * step / stride).sum();
+        let top = (first..first + self.types[ty].scalars as usize).map(place).max()??;
+        (top + last * stride < 4 * MAX_LOCATIONS).then_some(())?;
+
+        let mut sum = self.ir.u32(0);
+        for (index, _, step) in steps {
+            let index = self.ir.carry_out(index);
+            let term = self.ir.alu_with(Alu::IMul, index, step / stride);
+            sum = self.ir.alu(Alu::IAdd, &[sum, term]);
+        }
+        let index = self.ir.alu_with(Alu::UMin, sum, last);
+        Some(Indexed { stride: stride as u8, count: last as u8 + 1, index })
+    }
+
     pub fn load_ports(&mut self, at: PortPointer, ty: TypeId) -> Result<Scalars> {
-        let (vertices, count) = self.vertices(at, ty);
-        self.choose(at.port, |reader, first| {
+        let ((vertices, count), indexed) = (self.vertices(at, ty), self.span_of(at.port, ty));
+        let position =
+            if indexed.is_some() { Position::new(at.port.first as usize) } else { at.port };
+        self.choose(position, |reader, first| {
             let mut values = Scalars::new();
             for &vertex in &vertices {
                 for port in first..first + count {
-                    values.push(reader.read_port(port, vertex, None)?);
+                    values.push(reader.read_port(port, Site { vertex, indexed }, None)?);
                 }
             }
             Ok(values)
         })
+    }
+
+    /// `InterpolateAtVertexAMD`
+    pub fn load_at_vertex(&mut self, inst: Instruction) -> Result<()> {
+        self.require_stage(StageKind::Fragment)?;
+        let pointer = self.pointer(inst[4])?;
+        let Place::Ports(at) = pointer.place else { return Err(mismatch()) };
+        let vertex = Some(self.index(inst[5])?);
+        let values = self.load_ports(PortPointer { vertex, ..at }, pointer.pointee)?;
+        self.result(inst, &values)
     }
 
     fn variable_of(&mut self, port: usize) -> Variable {
@@ -212,7 +276,7 @@ impl Reader<'_> {
     fn read_port(
         &mut self,
         index: usize,
-        vertex: Value,
+        site: Site,
         weights: Option<[Value; 2]>,
     ) -> Result<Value> {
         let Port { source, scalar, sampling, is_output, .. } = self.ports[index];
@@ -221,25 +285,42 @@ impl Reader<'_> {
                 let variable = self.variable_of(index);
                 return Ok(self.ir.get(variable));
             }
+            Source::BuiltIn(BuiltIn::BaryCoordKHR | BuiltIn::BaryCoordNoPerspKHR, vertex @ ..3) => {
+                self.shader.per_sample |= sampling.sample;
+                let [i, j] = weights.unwrap_or_else(|| self.barycentrics(sampling));
+                let rest = self.affine(i, -1.0, 1.0);
+                let weight = [self.subtract(rest, j), i, j][usize::from(vertex)];
+                return Ok(self.resize_float(weight, scalar.ty()));
+            }
             Source::BuiltIn(built_in, component) => return self.built_in(built_in, component),
             Source::Slot(slot) => slot,
         };
         let is_fragment = self.stage.kind == StageKind::Fragment;
         self.shader.per_sample |= is_fragment && sampling.sample;
-        let read = |reader: &mut Self, slot| {
-            let op = if is_output { Op::ReadOutput(slot) } else { Op::Input(slot) };
-            reader.ir.emit(op, Type::B32, &[vertex])
+        let read = |reader: &mut Self, first| match site.indexed {
+            None => {
+                let op = if is_output { Op::ReadOutput(first) } else { Op::Input(first) };
+                reader.ir.emit(op, Type::B32, &[site.vertex])
+            }
+            Some(Indexed { stride, count, index }) => {
+                let op = if is_output { Op::ReadOutputAt } else { Op::InputAt };
+                reader.ir.emit(op(Span { first, stride, count }), Type::B32, &[site.vertex, index])
+            }
         };
-        let dword =
-            if is_fragment && scalar.class == Class::Float && scalar.bits < 64 && !sampling.flat {
-                let weights = weights.unwrap_or_else(|| self.barycentrics(sampling));
-                self.ir.emit(Op::Interpolate(slot), Type::B32, &weights)
-            } else {
-                read(self, slot)
-            };
+        let dword = if is_fragment
+            && scalar.class == Class::Float
+            && scalar.bits < 64
+            && !sampling.flat
+            && self.ir.is_undef(site.vertex)
+        {
+            let weights = weights.unwrap_or_else(|| self.barycentrics(sampling));
+            self.ir.emit(Op::Interpolate(slot), Type::B32, &weights)
+        } else {
+            read(self, slot)
+        };
         Ok(match (scalar.class, scalar.bits) {
             (_, 64) => {
-                let high = read(self, next_slot(slot));
+                let high = read(self, slot.plus(1));
                 self.ir.pair(dword, high)
             }
             (Class::Bool, _) => self.ir.dword_to_bool(dword),
@@ -248,7 +329,7 @@ impl Reader<'_> {
         })
     }
 
-    fn barycentrics(&mut self, sampling: Sampling) -> [Value; 2] {
+    pub fn barycentrics(&mut self, sampling: Sampling) -> [Value; 2] {
         let interpolation = match (sampling.linear, sampling.sample, sampling.centroid) {
             (false, true, _) => Interpolation::PerspectiveSample,
             (false, _, true) => Interpolation::PerspectiveCentroid,
@@ -285,7 +366,7 @@ impl Reader<'_> {
                 let weights =
                     reader.barycentrics(Sampling { linear, centroid, ..Sampling::default() });
                 let weights = weights.map(|weight| reader.displace(weight, &offset));
-                reader.read_port(port, vertex, Some(weights))
+                reader.read_port(port, Site { vertex, indexed: None }, Some(weights))
             };
             (first..first + count as usize).map(read).collect()
         })?;
@@ -303,11 +384,14 @@ impl Reader<'_> {
 
     pub fn store_ports(&mut self, at: PortPointer, ty: TypeId, values: &[Value]) -> Result<()> {
         let (vertices, count) = self.vertices(at, ty);
-        for (condition, first) in self.alternatives(at.port)? {
+        let indexed = self.span_of(at.port, ty);
+        let position =
+            if indexed.is_some() { Position::new(at.port.first as usize) } else { at.port };
+        for (condition, first) in self.alternatives(position)? {
             let targets =
                 vertices.iter().flat_map(|&x| (first..first + count).map(move |port| (port, x)));
             for ((port, vertex), &value) in targets.zip(values) {
-                self.write_port(port, vertex, value, condition)?;
+                self.write_port(port, Site { vertex, indexed }, value, condition)?;
             }
         }
         Ok(())
@@ -316,7 +400,7 @@ impl Reader<'_> {
     fn write_port(
         &mut self,
         port: usize,
-        vertex: Value,
+        site: Site,
         value: Value,
         condition: Value,
     ) -> Result<()> {
@@ -331,16 +415,16 @@ impl Reader<'_> {
             let new = if always { value } else { self.ir.select(condition, value, old) };
             self.ir.set(variable, new);
         } else if always {
-            self.output(port, vertex, value);
+            self.output(port, site, value);
         } else {
             self.ir.begin_if(condition);
-            self.output(port, vertex, value);
+            self.output(port, site, value);
             self.ir.end_if();
         }
         Ok(())
     }
 
-    fn output(&mut self, port: usize, vertex: Value, value: Value) {
+    fn output(&mut self, port: usize, site: Site, value: Value) {
         let Port { source: Source::Slot(slot), scalar, .. } = self.ports[port] else { return };
         if self.ports[port].is_invariant {
             self.invariants.push(value);
@@ -349,7 +433,7 @@ impl Reader<'_> {
             _ if self.ir.is_undef(value) => return,
             (_, 64) => {
                 let [low, high] = self.halves(value);
-                self.ir.emit(Op::Output(next_slot(slot)), Type::Void, &[vertex, high]);
+                self.output_dword(slot.plus(1), site, high);
                 low
             }
             (Class::Bool, _) => self.ir.bool_to_dword(value),
@@ -359,16 +443,27 @@ impl Reader<'_> {
                 self.resize(value, bits, 32, is_color && class == Class::Signed)
             }
         };
-        self.ir.emit(Op::Output(slot), Type::Void, &[vertex, dword]);
+        self.output_dword(slot, site, dword);
+    }
+
+    fn output_dword(&mut self, first: Slot, Site { vertex, indexed }: Site, dword: Value) {
+        match indexed {
+            None => self.ir.emit(Op::Output(first), Type::Void, &[vertex, dword]),
+            Some(Indexed { stride, count, index }) => self.ir.emit(
+                Op::OutputAt(Span { first, stride, count }),
+                Type::Void,
+                &[vertex, dword, index],
+            ),
+        };
     }
 
     /// Writes out what the outputs hold, which leaves them undefined.
     pub fn write_outputs(&mut self) {
-        let vertex = self.ir.undef(Type::B32);
+        let site = Site { vertex: self.ir.undef(Type::B32), indexed: None };
         for port in 0..self.ports.len() {
             if let Port { variable: Some(variable), scalar, .. } = self.ports[port] {
                 let (value, undef) = (self.ir.get(variable), self.ir.undef(scalar.ty()));
-                self.output(port, vertex, value);
+                self.output(port, site, value);
                 self.ir.set(variable, undef);
             }
         }

@@ -30,6 +30,9 @@ pub enum Item {
 pub enum InstructionSet {
     Glsl,
     TrinaryMinMax,
+    AmdBallot,
+    AmdGcn,
+    AmdVertexParameter,
     /// Debug information and the like.
     WithoutEffect,
     /// By the offset of the instruction that imports it.
@@ -39,6 +42,11 @@ pub enum InstructionSet {
 #[cold]
 pub fn expected(id: Id, what: &str) -> Error {
     Error::invalid(format!("%{id} is not {what}"))
+}
+
+#[cold]
+pub fn no_variable_pointer() -> Error {
+    Error::unsupported("variable pointers outside of buffers and shared memory")
 }
 
 #[cold]
@@ -88,7 +96,7 @@ impl Reader<'_> {
 
     pub fn values(&mut self, id: Id) -> Result<Scalars> {
         let Item::Value(ty, first) = self.item(id) else {
-            return Ok(Scalars::from_slice(&[self.device_address(id)?]));
+            return self.pointer_scalars(id);
         };
         let count = self.types[ty].scalars;
         self.work += u64::from(count);
@@ -153,7 +161,7 @@ impl Reader<'_> {
     /// Gives an id the end of [`Reader::scalars`].
     pub fn bind_since(&mut self, id: Id, ty: TypeId, first: usize) -> Result<()> {
         if matches!(self.types[ty].kind, Kind::Pointer(..)) && self.types[ty].scalars == 0 {
-            return Err(Error::unsupported("variable pointers"));
+            return Err(no_variable_pointer());
         }
         if !self.fits(ty, &self.scalars[first..]) {
             return Err(mismatch());

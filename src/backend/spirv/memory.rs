@@ -1,11 +1,11 @@
 //! Memory that has addresses: buffers, push constants and shared variables.
 
-use ::spirv::MemoryAccess;
+use ::spirv::{MemoryAccess, StorageClass};
 use smallvec::SmallVec;
 
 use super::decorations::Qualifiers;
 use super::instruction::Instruction;
-use super::items::{Scalars, expected, mismatch};
+use super::items::{Scalars, mismatch, no_variable_pointer};
 use super::pointers::{Place, Pointer};
 use super::resources::Handle;
 use super::types::{Class, Kind, Member, Scalar, TypeId};
@@ -18,7 +18,7 @@ const MAX_SHARED_BYTES: u32 = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Memory {
-    base: Base,
+    pub base: Base,
     /// The byte offset is the sum of these two.
     dynamic: Value,
     constant: u32,
@@ -29,7 +29,7 @@ pub struct Memory {
 }
 
 #[derive(Clone, Copy)]
-enum Base {
+pub enum Base {
     Buffer(Handle),
     Address(Value),
     Shared,
@@ -46,13 +46,14 @@ struct Layout {
     is_scattered: bool,
 }
 
-/// Each scalar of a value in memory, with its constant offset.
-type Parts = SmallVec<[(Scalar, u32, Qualifiers); 16]>;
+/// A scalar of a value in memory, with its constant offset.
+type Part = (Scalar, u32, Qualifiers);
+type Parts = SmallVec<[Part; 16]>;
 
 impl Memory {
-    fn new(base: Base, zero: Value) -> Self {
+    fn new(base: Base, dynamic: Value) -> Self {
         let (layout, qualifiers) = Default::default();
-        Self { base, dynamic: zero, constant: 0, layout, qualifiers, align: 0 }
+        Self { base, dynamic, constant: 0, layout, qualifiers, align: 0 }
     }
 
     pub fn at_address(address: Value, zero: Value) -> Self {
@@ -63,8 +64,15 @@ impl Memory {
         Self::new(Base::PushConstants, zero)
     }
 
-    pub fn in_buffer(handle: Handle, qualifiers: Qualifiers, zero: Value) -> Self {
-        Self { qualifiers, ..Self::new(Base::Buffer(handle), zero) }
+    pub fn in_buffer(handle: Handle, qualifiers: Qualifiers, offset: Value) -> Self {
+        Self { qualifiers, ..Self::new(Base::Buffer(handle), offset) }
+    }
+
+    pub fn shared(has_our_layout: bool, offset: Value) -> Self {
+        Self {
+            layout: Layout { is_ours: has_our_layout, ..Layout::default() },
+            ..Self::new(Base::Shared, offset)
+        }
     }
 
     pub fn is_addressed(&self) -> bool {
@@ -89,6 +97,7 @@ impl Reader<'_> {
         let (info, mut memory) = (self.types[ty], Memory::new(Base::Shared, self.ir.u32(0)));
         // Blocks all begin at the same address.
         let bytes = if info.is_block { self.extent(ty)? } else { info.bytes };
+        self.resources.has_shared_blocks |= info.is_block;
         if !info.is_block {
             let align = if bytes >= 16 { 16 } else { info.align.max(4) };
             memory.constant = self.shader.shared_bytes.next_multiple_of(align);
@@ -99,7 +108,7 @@ impl Reader<'_> {
             return Err(Error::invalid("the shared variables take more than 64 KiB"));
         }
         self.shader.shared_bytes = self.shader.shared_bytes.max(end.next_multiple_of(4));
-        if inst[3] != 0 {
+        if inst.initializer() != 0 {
             self.clear_shared(memory.constant, end);
         }
         Ok(memory)
@@ -209,7 +218,7 @@ impl Reader<'_> {
         let mut memory = match pointer.place {
             _ if self.ir.as_const(index) == Some(0) => return Ok(pointer),
             Place::Memory(memory) => memory,
-            _ => return Err(Error::unsupported("variable pointers")),
+            _ => return Err(no_variable_pointer()),
         };
         let stride = if memory.layout.is_ours { self.types[pointer.pointee].bytes } else { stride };
         if let Base::Address(address) = memory.base {
@@ -225,25 +234,18 @@ impl Reader<'_> {
         Ok(Pointer { place: Place::Memory(memory), ..pointer })
     }
 
-    fn whole_offset(&mut self, memory: Memory) -> Value {
+    pub fn whole_offset(&mut self, memory: Memory) -> Value {
         let dynamic = self.ir.carry_out(memory.dynamic);
         self.op_with(Alu::IAdd, dynamic, memory.constant.into())
     }
 
-    /// A pointer as a value.
-    pub fn device_address(&mut self, id: Id) -> Result<Value> {
-        match self.pointer(id).map_err(|_| expected(id, "a value"))?.place {
-            Place::Memory(memory @ Memory { base: Base::Address(address), .. }) => {
-                let offset = self.whole_offset(memory);
-                let terms = [self.ir.carry_out(address), self.resize(offset, 32, 64, false)];
-                Ok(self.op(Alu::IAdd, terms))
-            }
-            _ => Err(Error::unsupported("variable pointers")),
-        }
-    }
-
     pub fn array_length(&mut self, inst: Instruction) -> Result<()> {
-        let (block, member) = (self.pointer(inst[2])?, self.ir.u32(inst[3]));
+        let (block, member) = match inst.op {
+            ::spirv::Op::ArrayLength => (self.pointer(inst[2])?, inst[3]),
+            _ => (Pointer { pointee: self.ty(inst[2])?, ..self.pointer(inst[3])? }, inst[4]),
+        };
+        let Place::Memory(_) = block.place else { return Err(mismatch()) };
+        let member = self.ir.u32(member);
         let array = self.step(block, member)?;
         let Place::Memory(Memory { base: Base::Buffer(handle), constant, .. }) = array.place else {
             return Err(mismatch());
@@ -281,10 +283,14 @@ impl Reader<'_> {
                     self.list_parts(memory, member.ty, parts)?;
                 }
             }
-            Kind::Scalar | Kind::Pointer(..) => {
+            Kind::Scalar | Kind::Pointer(_, StorageClass::PhysicalStorageBuffer) => {
                 parts.push((self.types[ty].scalar, memory.constant, memory.qualifiers));
             }
-            _ => return Err(Error::invalid("memory cannot hold an image or a sampler")),
+            _ => {
+                return Err(Error::invalid(
+                    "memory cannot hold an image, a sampler or a variable pointer",
+                ));
+            }
         }
         Ok(())
     }
@@ -319,24 +325,31 @@ impl Reader<'_> {
     }
 
     pub fn load_memory(&mut self, memory: Memory, ty: TypeId) -> Result<Scalars> {
+        if matches!(self.types[ty].kind, Kind::Image(_) | Kind::Sampler) {
+            let handle = self.in_heap(memory)?;
+            return Ok(Scalars::from_slice(&self.scalars_of(handle)));
+        }
         let (address, mut values) = (self.address(memory), Scalars::new());
         for part in self.parts(memory, ty)? {
-            let (scalar, mut access) = (part.0, memory.access(part));
-            access.read_only = access.space == Space::PushConstant
-                || (part.2.non_writable && !access.coherent && access.space != Space::Shared);
-            if access.space == Space::PushConstant && scalar.bytes() < 4 {
-                values.push(self.narrow_push_constant(address, access.offset, scalar));
-                continue;
-            }
-            let is_bool = scalar.class == Class::Bool;
-            let ty = if is_bool { Type::B32 } else { scalar.ty() };
-            let value = self.ir.emit(Op::Load(access), ty, &address);
-            if !access.read_only && !access.coherent {
-                self.note_read(memory, value);
-            }
-            values.push(if is_bool { self.ir.dword_to_bool(value) } else { value });
+            values.push(self.load_scalar(memory, address, part));
         }
         Ok(values)
+    }
+
+    fn load_scalar(&mut self, memory: Memory, address: [Value; 2], part: Part) -> Value {
+        let (scalar, mut access) = (part.0, memory.access(part));
+        access.read_only = access.space == Space::PushConstant
+            || (part.2.non_writable && !access.coherent && access.space != Space::Shared);
+        if access.space == Space::PushConstant && scalar.bytes() < 4 {
+            return self.narrow_push_constant(address, access.offset, scalar);
+        }
+        let is_bool = scalar.class == Class::Bool;
+        let ty = if is_bool { Type::B32 } else { scalar.ty() };
+        let value = self.ir.emit(Op::Load(access), ty, &address);
+        if !access.read_only && !access.coherent {
+            self.note_read(memory, value);
+        }
+        if is_bool { self.ir.dword_to_bool(value) } else { value }
     }
 
     /// Push constants may be in registers, so they are read in whole dwords.
@@ -353,6 +366,39 @@ impl Reader<'_> {
         self.resize(shifted, 32, scalar.bits, false)
     }
 
+    /// `OpCopyMemorySized`, as a loop over the widest pieces that its operands allow.
+    pub fn copy_bytes(&mut self, inst: Instruction) -> Result<()> {
+        let places = (self.pointer(inst[0])?.place, self.pointer(inst[1])?.place);
+        let (Place::Memory(mut target), Place::Memory(mut source)) = places else {
+            return Err(mismatch());
+        };
+        let size = self.index(inst[2])?;
+        target.apply_operands(inst.from(3));
+        source.apply_operands(inst.from(3));
+        let is_whole = target.align >= 4
+            && inst.from(3).len() == 2
+            && self.ir.as_const(size).is_some_and(|size| size % 4 == 0);
+        let piece = Scalar { class: Class::Unsigned, bits: if is_whole { 32 } else { 8 } };
+        self.note_write(target)?;
+        let zero = self.ir.u32(0);
+        let done = self.ir.variable_since(zero, self.ir.loop_depth(), true);
+        self.ir.begin_loop();
+        let offset = self.ir.get(done);
+        let is_over = self.negated(Alu::ULt, [offset, size]);
+        self.ir.break_if(is_over);
+        self.add_offset(&mut source, offset, 1);
+        self.add_offset(&mut target, offset, 1);
+        let address = self.address(source);
+        let data = self.load_scalar(source, address, (piece, source.constant, source.qualifiers));
+        let [base, at] = self.address(target);
+        self.ir.emit(Op::Store(target.scalar_access(piece)), Type::Void, &[base, at, data]);
+        let next = self.ir.alu_with(Alu::IAdd, offset, piece.bytes());
+        self.ir.set(done, next);
+        self.ir.release(done);
+        self.ir.end_loop();
+        Ok(())
+    }
+
     pub fn store_memory(&mut self, memory: Memory, ty: TypeId, values: &[Value]) -> Result<()> {
         self.note_write(memory)?;
         let [base, offset] = self.address(memory);
@@ -366,7 +412,7 @@ impl Reader<'_> {
 }
 
 impl Memory {
-    fn access(&self, (scalar, offset, qualifiers): (Scalar, u32, Qualifiers)) -> Access {
+    fn access(&self, (scalar, offset, qualifiers): Part) -> Access {
         let bytes = scalar.bytes() as u8;
         let (space, align) = match self.base {
             Base::Buffer(_) => (Space::Buffer, bytes.min(4)),

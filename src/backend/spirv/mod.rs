@@ -4,6 +4,7 @@
 //! builder. Composites become runs of scalars, calls are inlined, and code behind a condition that
 //! is known is never looked at.
 
+mod amd;
 mod arithmetic;
 mod atomics;
 mod builtins;
@@ -32,6 +33,7 @@ mod subgroup;
 mod tests;
 mod translate;
 mod types;
+mod variable_pointers;
 
 use super::ir::{Builder, FloatRules, Shader, Value};
 use super::{Error, Options, Result};
@@ -78,6 +80,16 @@ struct Reader<'a> {
 }
 
 pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Shader> {
+    read_with(stage, pipeline, options, None)
+}
+
+/// `known` is the resources of an earlier reading.
+fn read_with(
+    stage: &Stage,
+    pipeline: &Pipeline,
+    options: &Options,
+    known: Option<&[resources::Resource]>,
+) -> Result<Shader> {
     match stage.kind {
         StageKind::Task | StageKind::Mesh => {
             return Err(Error::unsupported(format!("{} shaders", stage.kind.name())));
@@ -123,12 +135,16 @@ pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Sha
     };
     let first_function = reader.declarations()?;
     reader.find_blocks(first_function)?;
+    reader.foresee(known.unwrap_or_default())?;
     reader.run_entry_point().map_err(|error| match (error, reader.entry.left_out.take()) {
         (Error::Invalid(cause), Some(feature)) if !cause.contains("(limit.") => {
             Error::Unsupported(feature)
         }
         (error, _) => error,
     })?;
+    if reader.resources.choices.any_in_loop && known.is_none() {
+        return read_with(stage, pipeline, options, Some(&reader.resources.list));
+    }
     if stage.kind != StageKind::Geometry {
         reader.write_outputs();
     }

@@ -1,4 +1,4 @@
-//! Pointers exist only while reading: each is a description of a place, of one of a few kinds.
+//! While reading, a pointer is a description of a place, of one of a few kinds.
 
 use ::spirv::{Decoration, StorageClass};
 use smallvec::{SmallVec, smallvec};
@@ -6,12 +6,13 @@ use smallvec::{SmallVec, smallvec};
 use super::cells::CellPointer;
 use super::instruction::Instruction;
 use super::interface::PortPointer;
-use super::items::{Item, Scalars, expected, mismatch};
+use super::items::{Item, Scalars, expected, mismatch, no_variable_pointer};
 use super::memory::Memory;
 use super::resources::Handle;
 use super::types::{Kind, TypeId};
 use super::{Id, Reader};
 use crate::backend::ir::{Alu, Value};
+use crate::backend::optimize::max_value;
 use crate::backend::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -66,30 +67,32 @@ impl Reader<'_> {
             Item::Global(offset) => {
                 self.global_variable(Instruction::at(self.words, offset as usize)?)
             }
-            Item::Value(ty, _) => {
-                let (pointee, address) = (self.pointee(ty)?, self.value(id)?);
-                let memory = Memory::at_address(address, self.ir.u32(0));
-                Ok(Pointer { pointee, place: Place::Memory(memory) })
-            }
+            Item::Value(ty, _) => self.pointer_from_scalars(id, ty),
             _ => Err(expected(id, "a pointer")),
         }
     }
 
     pub fn pointee(&self, pointer: TypeId) -> Result<TypeId> {
         match self.types[pointer].kind {
-            Kind::Pointer(pointee) => self.ty(pointee),
+            Kind::Pointer(0, _) => Ok(TypeId::UNKNOWN),
+            Kind::Pointer(pointee, _) => self.ty(pointee),
             _ => Err(mismatch()),
         }
     }
 
     pub fn bind_pointer(&mut self, inst: Instruction, pointer: Pointer) -> Result<()> {
+        if pointer.pointee == TypeId::UNKNOWN && pointer.has_fixed_type() {
+            return Err(mismatch());
+        }
         self.pointers.push(pointer);
         self.define(inst[1], Item::Pointer(self.ty(inst[0])?, self.pointers.len() as u32 - 1))
     }
 
     /// Gives a global variable its place, when it is first used.
     fn global_variable(&mut self, inst: Instruction) -> Result<Pointer> {
-        let pointee = self.pointee(self.ty(inst[0])?)?;
+        let declared = self.pointee(self.ty(inst[0])?)?;
+        let pointee =
+            if declared == TypeId::UNKNOWN && inst[3] != 0 { self.ty(inst[3])? } else { declared };
         let class = StorageClass::from_u32(inst[2]).ok_or_else(mismatch)?;
         let place = match class {
             StorageClass::Private => Place::Cells(self.declare_cells(pointee, false)?),
@@ -98,6 +101,9 @@ impl Reader<'_> {
             }
             StorageClass::Workgroup => Place::Memory(self.declare_shared(inst, pointee)?),
             StorageClass::PushConstant => Place::Memory(Memory::push_constants(self.ir.u32(0))),
+            StorageClass::UniformConstant if self.decorations.has(inst[1], Decoration::BuiltIn) => {
+                Place::Memory(self.declare_heap(inst[1])?)
+            }
             StorageClass::UniformConstant | StorageClass::Uniform | StorageClass::StorageBuffer => {
                 let handle = self.declare_resource(inst[1], pointee, class)?;
                 self.place_of_descriptor(handle, pointee)
@@ -105,9 +111,9 @@ impl Reader<'_> {
             _ => return Err(Error::unsupported(format!("the storage class {class:?}"))),
         };
         let pointer = Pointer { pointee, place };
-        self.bind_pointer(inst, pointer)?;
+        self.bind_pointer(inst, Pointer { pointee: declared, place })?;
         if matches!(class, StorageClass::Private | StorageClass::Output) {
-            self.initialize(pointer, inst[3])?;
+            self.initialize(pointer, inst.initializer())?;
         }
         Ok(pointer)
     }
@@ -120,14 +126,17 @@ impl Reader<'_> {
     }
 
     fn initialize(&mut self, pointer: Pointer, initializer: Id) -> Result<()> {
-        match self.item(initializer) {
-            Item::Value(..) => {
-                let values = self.values(initializer)?;
-                self.store_through(pointer, &values)
-            }
-            _ if initializer == 0 => Ok(()),
-            _ => Err(Error::unsupported("variable pointers")),
+        if initializer == 0 {
+            return Ok(());
         }
+        // Variables that point to each other could be nested without end.
+        if let Item::Global(offset) = self.item(initializer)
+            && Instruction::at(self.words, offset as usize)?.initializer() != 0
+        {
+            return Err(no_variable_pointer());
+        }
+        let values = self.values(initializer)?;
+        self.store_through(pointer, &values)
     }
 
     /// Makes `id` another name for a value or a pointer.
@@ -144,16 +153,42 @@ impl Reader<'_> {
     }
 
     pub fn access_chain(&mut self, inst: Instruction, has_element: bool) -> Result<()> {
-        let mut pointer = self.pointer(inst[2])?;
-        if has_element {
-            let stride = self.types[self.type_of(inst[2])?].stride;
-            pointer = self.step_to_element(pointer, inst[3], stride)?;
+        let pointer = self.pointer(inst[2])?;
+        let pointer = self.follow_chain(pointer, inst[1], inst.from(2), has_element)?;
+        self.bind_pointer(inst, pointer)
+    }
+
+    pub fn untyped_access_chain(&mut self, inst: Instruction, has_element: bool) -> Result<()> {
+        let pointer = Pointer { pointee: self.ty(inst[2])?, ..self.pointer(inst[3])? };
+        if pointer.has_fixed_type() {
+            return Err(mismatch());
         }
-        for &id in inst.from(3 + usize::from(has_element)) {
-            if let (Place::Memory(memory), Kind::Array(element, _)) =
+        let pointer = self.follow_chain(pointer, inst[1], inst.from(3), has_element)?;
+        self.bind_pointer(inst, Pointer { pointee: self.pointee(self.ty(inst[0])?)?, ..pointer })
+    }
+
+    /// The operands begin with the base.
+    fn follow_chain(
+        &mut self,
+        mut pointer: Pointer,
+        result: Id,
+        operands: &[Id],
+        has_element: bool,
+    ) -> Result<Pointer> {
+        let indices = match (has_element, operands) {
+            (true, &[base, element, ref indices @ ..]) => {
+                let stride = self.types[self.type_of(base)?].stride;
+                pointer = self.step_to_element(pointer, element, stride)?;
+                indices
+            }
+            (false, [_, indices @ ..]) => indices,
+            _ => return Err(mismatch()),
+        };
+        for &id in indices {
+            if let (Place::Memory(memory), Kind::Array(element, length)) =
                 (pointer.place, self.types[pointer.pointee].kind)
                 && memory.is_addressed()
-                && self.scalar_of(id)?.bits == 64
+                && self.may_reach_far(id, length, self.types[pointer.pointee].stride)?
             {
                 let stride = self.types[pointer.pointee].stride;
                 pointer =
@@ -162,13 +197,23 @@ impl Reader<'_> {
             }
             let mut index = self.index(id)?;
             if matches!(pointer.place, Place::Descriptors(_))
-                && [id, inst[1]].iter().any(|&id| self.is_non_uniform(id))
+                && [id, result].iter().any(|&id| self.is_non_uniform(id))
             {
                 index = self.mark_non_uniform(index);
             }
             pointer = self.step(pointer, index)?;
         }
-        self.bind_pointer(inst, pointer)
+        Ok(pointer)
+    }
+
+    /// Whether an index into an array at an address needs more than a 32-bit offset.
+    fn may_reach_far(&mut self, id: Id, length: u32, stride: u32) -> Result<bool> {
+        if self.scalar_of(id)?.bits == 64 {
+            return Ok(true);
+        }
+        let index = self.index(id)?;
+        Ok(length == 0
+            && u64::from(max_value(&self.ir, index)) * u64::from(stride) > i32::MAX as u64)
     }
 
     /// The pointer to a part of a composite.
@@ -231,6 +276,14 @@ impl Reader<'_> {
         Ok(found)
     }
 
+    /// The run-time indices of a position, each with its count and its stride.
+    pub fn indices(&self, position: Position) -> impl Iterator<Item = (Value, u32, u32)> {
+        let choice = |link: Option<u32>| link.map(|index| self.choices[index as usize]);
+        let choices =
+            std::iter::successors(choice(position.choice), move |inner| choice(inner.outer));
+        choices.map(|choice| (choice.index, choice.count, choice.stride))
+    }
+
     /// What `read` gives at the position.
     pub fn choose(
         &mut self,
@@ -252,7 +305,7 @@ impl Reader<'_> {
     }
 
     pub fn load(&mut self, inst: Instruction) -> Result<()> {
-        let pointer = self.pointer(inst[2])?.accessed_with(inst.from(3));
+        let pointer = self.pointer(inst[2])?.accessed_with(inst.from(3)).or_to(self.ty(inst[0])?);
         let first = self.scalars.len();
         if let Place::Cells(cells) = pointer.place
             && self.try_push_cells(cells, pointer.pointee)
@@ -266,11 +319,12 @@ impl Reader<'_> {
     pub fn store(&mut self, inst: Instruction) -> Result<()> {
         let pointer = self.pointer(inst[0])?.accessed_with(inst.from(2));
         let values = self.values(inst[1])?;
-        self.store_through(pointer, &values)
+        self.store_through(pointer.or_to(self.type_of(inst[1])?), &values)
     }
 
     pub fn copy_memory(&mut self, inst: Instruction) -> Result<()> {
         let (target, source) = (self.pointer(inst[0])?, self.pointer(inst[1])?);
+        let (target, source) = (target.or_to(source.pointee), source.or_to(target.pointee));
         let values = self.load_through(source)?;
         self.store_through(target.accessed_with(inst.from(2)), &values)
     }
@@ -302,6 +356,15 @@ impl Reader<'_> {
 }
 
 impl Pointer {
+    fn has_fixed_type(self) -> bool {
+        matches!(self.place, Place::Cells(_) | Place::Ports(_))
+    }
+
+    /// Gives an untyped pointer the type that it is used with.
+    pub fn or_to(self, ty: TypeId) -> Self {
+        if self.pointee == TypeId::UNKNOWN { Self { pointee: ty, ..self } } else { self }
+    }
+
     fn accessed_with(mut self, memory_operands: &[u32]) -> Self {
         if let Place::Memory(memory) = &mut self.place {
             memory.apply_operands(memory_operands);

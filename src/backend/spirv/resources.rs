@@ -1,38 +1,49 @@
 //! Variables that descriptors stand behind, and which of them the shader writes.
 
-use ::spirv::{Decoration, StorageClass};
+use ::spirv::{BuiltIn, Decoration, StorageClass};
 
 use super::decorations::Qualifiers;
 use super::instruction::Instruction;
 use super::items::{Scalars, mismatch};
-use super::memory::Memory;
-use super::pointers::Place;
+use super::memory::{Base, Memory};
+use super::pointers::{Place, Pointer};
 use super::types::{Kind, TypeId};
+use super::variable_pointers::{Choices, Wanted};
 use super::{Id, Reader};
-use crate::backend::ir::{DescriptorPart, Function, Op, Type, Value};
+use crate::backend::ir::{
+    DescriptorPart, Function, HEAP_DATA, Op, RESOURCE_HEAP, SAMPLER_HEAP, Type, Value,
+};
 use crate::backend::{Error, Result};
+use crate::isa::abi::heap;
 
 const MAX_SETS: u32 = 32;
 
-/// One descriptor. As a value, it is these two scalars.
+/// One descriptor. As a value, it is two scalars: one more than the resource, and the index.
 #[derive(Clone, Copy)]
 pub struct Handle {
-    resource: u32,
-    index: Value,
+    pub resource: u32,
+    pub index: Value,
 }
 
 #[derive(Clone, Copy)]
-struct Resource {
-    set: u8,
+pub struct Resource {
+    pub variable: Id,
+    /// Of one descriptor; unknown in a heap.
+    pub ty: TypeId,
+    /// Whether a value may stand for it.
+    pub is_value: bool,
+    pub set: u8,
     binding: u32,
-    qualifiers: Qualifiers,
+    pub qualifiers: Qualifiers,
     is_aliased: bool,
     is_written: bool,
 }
 
 #[derive(Default)]
 pub struct Resources {
-    list: Vec<Resource>,
+    pub list: Vec<Resource>,
+    pub choices: Choices,
+    pub has_shared_blocks: bool,
     /// Loads that would be read-only if nothing wrote their resource; `None` is any address.
     reads: Vec<(Value, Option<u32>)>,
     writes_addresses: bool,
@@ -112,6 +123,9 @@ impl Reader<'_> {
         qualifiers.non_writable |=
             class == StorageClass::Uniform && !self.types[ty].is_buffer_block;
         self.resources.list.push(Resource {
+            variable: id,
+            ty,
+            is_value: is_opaque,
             set: set as u8,
             binding: self.decorations.get(id, Decoration::Binding).unwrap_or(0),
             qualifiers,
@@ -119,6 +133,71 @@ impl Reader<'_> {
             is_written: false,
         });
         Ok(Handle { resource: self.resources.list.len() as u32 - 1, index: self.ir.u32(0) })
+    }
+
+    /// A heap is two resources: its descriptors, and after them its bytes.
+    pub fn declare_heap(&mut self, id: Id) -> Result<Memory> {
+        let set = match self.decorations.get(id, Decoration::BuiltIn).and_then(BuiltIn::from_u32) {
+            Some(BuiltIn::ResourceHeapEXT) => RESOURCE_HEAP,
+            Some(BuiltIn::SamplerHeapEXT) => SAMPLER_HEAP,
+            _ => return Err(mismatch()),
+        };
+        let (ty, qualifiers) = (TypeId::UNKNOWN, Qualifiers::default());
+        let descriptors = Resource {
+            variable: id,
+            ty,
+            is_value: true,
+            set,
+            binding: 0,
+            qualifiers,
+            is_aliased: true,
+            is_written: false,
+        };
+        self.resources
+            .list
+            .extend([descriptors, Resource { binding: HEAP_DATA, is_value: false, ..descriptors }]);
+        let (resource, zero) = (self.resources.list.len() as u32 - 1, self.ir.u32(0));
+        let qualifiers = Qualifiers { non_writable: true, ..qualifiers };
+        Ok(Memory::in_buffer(Handle { resource, index: zero }, qualifiers, zero))
+    }
+
+    pub fn descriptor_bytes(&self, ty: TypeId) -> Result<u32> {
+        match self.types[ty].kind {
+            Kind::Image(_) => Ok(heap::IMAGE_BYTES),
+            Kind::Buffer => Ok(heap::BUFFER_BYTES),
+            Kind::Sampler => Ok(heap::SAMPLER_BYTES),
+            _ => Err(mismatch()),
+        }
+    }
+
+    /// The descriptor at a place in a heap.
+    pub fn in_heap(&mut self, memory: Memory) -> Result<Handle> {
+        let Base::Buffer(Handle { resource, .. }) = memory.base else { return Err(mismatch()) };
+        let Resource { set: RESOURCE_HEAP.., binding: HEAP_DATA, .. } =
+            self.resources.list[resource as usize]
+        else {
+            return Err(mismatch());
+        };
+        let offset = self.whole_offset(memory);
+        Ok(Handle { resource: resource - 1, index: self.mark_non_uniform(offset) })
+    }
+
+    pub fn buffer_in_heap(&mut self, inst: Instruction) -> Result<()> {
+        let Place::Memory(descriptor) = self.pointer(inst[2])?.place else {
+            return Err(mismatch());
+        };
+        let (handle, ty) = (self.in_heap(descriptor)?, self.ty(inst[0])?);
+        let (pointee, mut qualifiers) =
+            (self.pointee(ty)?, self.decorations.traits(inst[1]).memory);
+        qualifiers.non_writable |=
+            matches!(self.types[ty].kind, Kind::Pointer(_, StorageClass::Uniform))
+                && !self.types[pointee].is_buffer_block;
+        let place = Place::Memory(Memory::in_buffer(handle, qualifiers, self.ir.u32(0)));
+        self.bind_pointer(inst, Pointer { pointee, place })
+    }
+
+    pub fn scalars_of(&mut self, handle: Handle) -> [Value; 2] {
+        [self.ir.u32(handle.resource + 1), self.ir.carry_out(handle.index)]
     }
 
     pub fn place_of_descriptor(&mut self, handle: Handle, ty: TypeId) -> Place {
@@ -165,7 +244,7 @@ impl Reader<'_> {
             }
             return Ok(values);
         }
-        let scalars = [self.ir.u32(handle.resource), self.ir.carry_out(handle.index)];
+        let scalars = self.scalars_of(handle);
         Ok(scalars.into_iter().cycle().take(info.scalars as usize).collect())
     }
 
@@ -184,13 +263,12 @@ impl Reader<'_> {
     /// The handle of an image, and that of its sampler; without one, the image's again.
     pub fn handles(&mut self, id: Id) -> Result<[Handle; 2]> {
         let scalars = self.handle_scalars(id)?;
-        let handle = |first: usize| match self.ir.as_const(scalars[first]) {
-            Some(resource) if resource < self.resources.list.len() as u64 => {
-                Ok(Handle { resource: resource as u32, index: scalars[first + 1] })
-            }
-            _ => Err(Error::unsupported("a choice between bindings at run time")),
-        };
-        Ok([handle(0)?, handle(scalars.len() - 2)?])
+        let wanted = Wanted::Image(self.image_type(self.type_of(id)?)?);
+        let image = self.handle(scalars[0], scalars[1], wanted)?;
+        Ok(match scalars[2..] {
+            [resource, index] => [image, self.handle(resource, index, Wanted::Sampler)?],
+            _ => [image; 2],
+        })
     }
 
     /// `OpSampledImage` and `OpImage`.

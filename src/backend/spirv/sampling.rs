@@ -10,7 +10,19 @@ use super::{Id, Reader};
 use crate::backend::Result;
 use crate::backend::ir::Alu::*;
 use crate::backend::ir::{self, DescriptorPart, Image, ImageKind, Lod, Op, Type, Value};
-use crate::pipeline::StageKind;
+
+fn without_residency(op: SpirvOp) -> SpirvOp {
+    use SpirvOp::*;
+    match op {
+        ImageSparseSampleImplicitLod => ImageSampleImplicitLod,
+        ImageSparseSampleExplicitLod => ImageSampleExplicitLod,
+        ImageSparseSampleDrefImplicitLod => ImageSampleDrefImplicitLod,
+        ImageSparseSampleDrefExplicitLod => ImageSampleDrefExplicitLod,
+        ImageSparseGather => ImageGather,
+        ImageSparseDrefGather => ImageDrefGather,
+        other => other,
+    }
+}
 
 impl Reader<'_> {
     /// The first components of a vector of floats, as 32 bits each.
@@ -21,19 +33,22 @@ impl Reader<'_> {
 
     pub fn sample(&mut self, inst: Instruction) -> Result<()> {
         use SpirvOp::*;
+        let inst = inst.with(without_residency(inst.op), inst.from(0));
+        let (texel_type, sparse) = self.texel_type(inst)?;
         let mut ty = self.image_type(self.type_of(inst[2])?)?;
         if ty.multisampled || ty.dim == Dim::DimSubpassData || ty.dim == Dim::DimBuffer {
             return Err(mismatch());
         }
         ty.arrayed &= inst.op != ImageQueryLod && ty.dim != Dim::Dim3D;
         ty.is_storage = false;
-        let count = self.channel_count(self.ty(inst[0])?)?;
+        let count = self.channel_count(texel_type)?;
         let mut image = match inst.op {
             ImageGather => ty.operation(ImageKind::Gather, 1 << (self.literal(inst[4])? & 3)),
             ImageDrefGather => ty.operation(ImageKind::Gather, 1),
             ImageQueryLod => ty.operation(ImageKind::QueryLod, 0b11),
             _ => ty.operation(ImageKind::Sample, (1 << count) - 1),
         };
+        image.sparse = sparse && inst.op != ImageQueryLod;
         image.has_compare =
             matches!(
                 inst.op,
@@ -50,6 +65,7 @@ impl Reader<'_> {
         args.push(self.descriptor(sampler, DescriptorPart::Sampler));
         args.push(self.ir.undef(Type::B32));
         let dwords = if image.kind == ImageKind::Gather { 4 } else { image.channels.count_ones() };
+        let dwords = dwords + u32::from(image.sparse);
         let emit = |reader: &mut Self, offset: &[Value]| {
             let (mut args, offset) = (args.clone(), reader.pack_offset(offset));
             args.extend(offset);
@@ -61,7 +77,11 @@ impl Reader<'_> {
         let channels = match (operands.offsets, operands.offset) {
             (Some(offsets), _) if image.kind == ImageKind::Gather => {
                 // A gather's last channel is the texel at the offset itself.
-                self.dwords(offsets, 8)?.chunks(2).map(|offset| emit(self, offset)[3]).collect()
+                let offsets = self.dwords(offsets, 8)?;
+                let gathers: Vec<_> = offsets.chunks(2).map(|offset| emit(self, offset)).collect();
+                let codes = gathers.iter().filter_map(|gather| gather.get(4).copied());
+                let code = codes.reduce(|x, y| self.op(Or, [x, y]));
+                gathers.iter().map(|gather| gather[3]).chain(code).collect()
             }
             (_, Some(offset)) => {
                 let offset = self.dwords(offset, ty.axes())?;
@@ -69,7 +89,7 @@ impl Reader<'_> {
             }
             _ => emit(self, &[]),
         };
-        self.texel_result(inst, &channels)
+        self.texel_result(inst, channels)
     }
 
     fn pack_offset(&mut self, offset: &[Value]) -> Option<Value> {
@@ -119,7 +139,7 @@ impl Reader<'_> {
                 last = Some(lod);
                 Lod::Explicit
             }
-            _ if self.stage.kind != StageKind::Fragment => Lod::Zero,
+            _ if !self.has_quads() => Lod::Zero,
             Operands { bias: Some(bias), .. } => {
                 address = self.singles(bias, 1)?;
                 Lod::Bias

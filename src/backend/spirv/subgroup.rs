@@ -12,9 +12,10 @@ use crate::backend::{Error, Result};
 
 pub fn is_subgroup_operation(op: SpirvOp) -> bool {
     (SpirvOp::GroupNonUniformElect..=SpirvOp::GroupNonUniformQuadSwap).contains(&op)
-        || op == SpirvOp::GroupNonUniformRotateKHR
+        || matches!(op, SpirvOp::GroupNonUniformRotateKHR | SpirvOp::GroupNonUniformPartitionEXT)
         || matches!(op, SpirvOp::GroupNonUniformQuadAllKHR | SpirvOp::GroupNonUniformQuadAnyKHR)
         || successor(op).is_some()
+        || reduction(op).is_some()
 }
 
 /// What replaced an instruction of the first extensions, which had no scope operand.
@@ -33,16 +34,16 @@ fn successor(op: SpirvOp) -> Option<SpirvOp> {
 fn reduction(op: SpirvOp) -> Option<Alu> {
     use SpirvOp::*;
     Some(match op {
-        GroupNonUniformIAdd => Alu::IAdd,
-        GroupNonUniformFAdd => Alu::FAdd,
+        GroupNonUniformIAdd | GroupIAddNonUniformAMD | GroupIAdd => Alu::IAdd,
+        GroupNonUniformFAdd | GroupFAddNonUniformAMD | GroupFAdd => Alu::FAdd,
         GroupNonUniformIMul => Alu::IMul,
         GroupNonUniformFMul => Alu::FMul,
-        GroupNonUniformSMin => IMin,
-        GroupNonUniformUMin => UMin,
-        GroupNonUniformFMin => FMin,
-        GroupNonUniformSMax => IMax,
-        GroupNonUniformUMax => UMax,
-        GroupNonUniformFMax => FMax,
+        GroupNonUniformSMin | GroupSMinNonUniformAMD | GroupSMin => IMin,
+        GroupNonUniformUMin | GroupUMinNonUniformAMD | GroupUMin => UMin,
+        GroupNonUniformFMin | GroupFMinNonUniformAMD | GroupFMin => FMin,
+        GroupNonUniformSMax | GroupSMaxNonUniformAMD | GroupSMax => IMax,
+        GroupNonUniformUMax | GroupUMaxNonUniformAMD | GroupUMax => UMax,
+        GroupNonUniformFMax | GroupFMaxNonUniformAMD | GroupFMax => FMax,
         GroupNonUniformBitwiseAnd | GroupNonUniformLogicalAnd => And,
         GroupNonUniformBitwiseOr | GroupNonUniformLogicalOr => Or,
         GroupNonUniformBitwiseXor | GroupNonUniformLogicalXor => Xor,
@@ -59,10 +60,12 @@ impl Reader<'_> {
             return self.reduce(inst, alu);
         }
         let result = match inst.op {
-            SpirvOp::GroupNonUniformElect => {
-                let lane = self.lane_id();
-                let first = self.first_lane(lane);
-                self.op(IEq, [lane, first])
+            SpirvOp::GroupNonUniformElect => self.is_first_lane(),
+            SpirvOp::GroupNonUniformPartitionEXT => {
+                return self.for_each_partition(inst, inst[2], |reader| {
+                    let all = reader.ir.bool(true);
+                    reader.ballot_result(inst, all)
+                });
             }
             SpirvOp::GroupNonUniformAll | SpirvOp::GroupNonUniformAny => {
                 let condition = self.value(inst[3])?;
@@ -78,13 +81,13 @@ impl Reader<'_> {
                     Reduction { op, kind: ReductionKind::Clusters(4) },
                 )
             }
-            SpirvOp::GroupNonUniformAllEqual => self.all_equal(inst[3])?,
+            SpirvOp::GroupNonUniformAllEqual => {
+                let is_equal = self.equals_first(inst[3])?;
+                self.vote(And, is_equal)
+            }
             SpirvOp::GroupNonUniformBallot => {
                 let condition = self.value(inst[3])?;
-                let (mask, zero) = (self.ballot(condition), self.ir.u32(0));
-                let [low, high] = self.halves(mask);
-                let high = if self.shader.wave_size == 32 { zero } else { high };
-                return self.result(inst, &[low, high, zero, zero]);
+                return self.ballot_result(inst, condition);
             }
             SpirvOp::GroupNonUniformInverseBallot | SpirvOp::GroupNonUniformBallotBitExtract => {
                 let is_own = inst.op == SpirvOp::GroupNonUniformInverseBallot;
@@ -126,12 +129,47 @@ impl Reader<'_> {
         self.result(inst, &[result])
     }
 
-    fn ballot(&mut self, condition: Value) -> Value {
+    pub fn ballot(&mut self, condition: Value) -> Value {
         let condition = self.checked(condition, Type::Bool);
         self.ir.emit(Op::Ballot, Type::B64, &[condition])
     }
 
-    fn count_lanes(&mut self, mask: Value) -> Value {
+    fn ballot_result(&mut self, inst: Instruction, condition: Value) -> Result<()> {
+        let (mask, zero) = (self.ballot(condition), self.ir.u32(0));
+        let [low, high] = self.halves(mask);
+        let high = if self.shader.wave_size == 32 { zero } else { high };
+        self.result(inst, &[low, high, zero, zero])
+    }
+
+    fn is_first_lane(&mut self) -> Value {
+        let lane = self.lane_id();
+        let first = self.first_lane(lane);
+        self.op(IEq, [lane, first])
+    }
+
+    /// Has `translate` give the instruction its result, once for each set of lanes with equal keys.
+    fn for_each_partition(
+        &mut self,
+        inst: Instruction,
+        key: Id,
+        translate: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let ty = self.ty(inst[0])?;
+        let first = self.declare_variables(ty, self.ir.loop_depth(), false)?;
+        self.ir.begin_loop();
+        // A NaN does not equal itself.
+        let reasons = [self.equals_first(key)?, self.is_first_lane()];
+        let is_served = self.ir.alu(Or, &reasons);
+        self.ir.begin_if(is_served);
+        translate(self)?;
+        self.assign_variables(ty, first, inst[1])?;
+        self.ir.end_if();
+        self.ir.break_if(is_served);
+        self.ir.end_loop();
+        self.bind_variables(inst[1], ty, first, true)
+    }
+
+    pub fn count_lanes(&mut self, mask: Value) -> Value {
         let counts = self.halves(mask).map(|half| self.op(BitCount, [half]));
         self.op(IAdd, counts)
     }
@@ -151,7 +189,7 @@ impl Reader<'_> {
         if alu == And { is_none } else { self.ir.not(is_none) }
     }
 
-    fn all_equal(&mut self, id: Id) -> Result<Value> {
+    fn equals_first(&mut self, id: Id) -> Result<Value> {
         let (mut is_equal, class) = (self.ir.bool(true), self.scalar_of(id)?.class);
         for x in self.values(id)? {
             let pair = [x, self.first_lane(x)];
@@ -162,7 +200,7 @@ impl Reader<'_> {
             };
             is_equal = self.op(And, [is_equal, is_same]);
         }
-        Ok(self.vote(And, is_equal))
+        Ok(is_equal)
     }
 
     fn first_lane(&mut self, x: Value) -> Value {
@@ -170,7 +208,11 @@ impl Reader<'_> {
     }
 
     /// Moves a scalar of any type between lanes.
-    fn by_dwords(&mut self, x: Value, mut fetch: impl FnMut(&mut Self, Value) -> Value) -> Value {
+    pub fn by_dwords(
+        &mut self,
+        x: Value,
+        mut fetch: impl FnMut(&mut Self, Value) -> Value,
+    ) -> Value {
         let ty = self.ir[x].ty;
         let dwords = self.ir.split_into_dwords(x);
         let fetched: super::items::Scalars =
@@ -211,7 +253,7 @@ impl Reader<'_> {
         })
     }
 
-    fn within_cluster(&mut self, own: Value, lane: Value, size: u32) -> Value {
+    pub fn within_cluster(&mut self, own: Value, lane: Value, size: u32) -> Value {
         let mask = u64::from(size.wrapping_sub(1));
         let parts = [self.op_with(And, own, !mask), self.op_with(And, lane, mask)];
         self.op(Or, parts)
@@ -229,7 +271,14 @@ impl Reader<'_> {
                 }
                 _ => return Err(Error::invalid("the cluster size is not a power of two")),
             },
-            _ => return Err(Error::unsupported("partitioned subgroup operations")),
+            Some(partitioned) => {
+                let plain = partitioned as u32 - GroupOperation::PartitionedReduceEXT as u32;
+                let operands = [inst[0], inst[1], inst[2], plain, inst[4]];
+                return self.for_each_partition(inst, inst[5], |reader| {
+                    reader.reduce(inst.with(inst.op, &operands), alu)
+                });
+            }
+            None => return Err(Error::invalid("unknown group operation")),
         };
         let scalar = self.scalar_of(inst[4])?;
         self.componentwise(inst, 4, |reader, [x]| {

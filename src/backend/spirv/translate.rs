@@ -1,11 +1,11 @@
 //! Hands each instruction of a block to the code that translates its kind.
 
-use ::spirv::{Decoration, Op};
+use ::spirv::{Decoration, Op, Scope};
 
 use super::Reader;
 use super::instruction::Instruction;
 use super::items::{InstructionSet, Item, expected, mismatch};
-use crate::backend::ir::{self, Type};
+use crate::backend::ir::{self, Type, WaveOp};
 use crate::backend::{Error, Result};
 use crate::pipeline::StageKind;
 
@@ -16,13 +16,23 @@ impl Reader<'_> {
             Op::Store => self.store(inst),
             Op::AccessChain | Op::InBoundsAccessChain => self.access_chain(inst, false),
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.access_chain(inst, true),
+            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => {
+                self.untyped_access_chain(inst, false)
+            }
+            Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => {
+                self.untyped_access_chain(inst, true)
+            }
+            Op::BufferPointerEXT => self.buffer_in_heap(inst),
+            Op::CopyMemorySized => self.copy_bytes(inst),
             Op::Variable => self.local_variable(inst),
             Op::CopyMemory => self.copy_memory(inst),
-            Op::ArrayLength => self.array_length(inst),
+            Op::ArrayLength | Op::UntypedArrayLengthKHR => self.array_length(inst),
             Op::Phi | Op::SelectionMerge | Op::LoopMerge | Op::Line | Op::NoLine | Op::Nop => {
                 return Ok(());
             }
-            Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR => Ok(()),
+            Op::LifetimeStart | Op::LifetimeStop | Op::AssumeTrueKHR | Op::UntypedPrefetchKHR => {
+                Ok(())
+            }
             Op::Undef => self.undefined(inst),
             Op::CopyObject | Op::ExpectKHR => self.copy(inst[1], inst[2]),
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => self.extended(inst),
@@ -39,21 +49,47 @@ impl Reader<'_> {
             | Op::ImageGather
             | Op::ImageDrefGather
             | Op::ImageQueryLod => self.sample(inst),
-            Op::ImageFetch | Op::ImageRead => self.read_texel(inst),
+            Op::ImageSparseSampleImplicitLod
+            | Op::ImageSparseSampleExplicitLod
+            | Op::ImageSparseSampleDrefImplicitLod
+            | Op::ImageSparseSampleDrefExplicitLod
+            | Op::ImageSparseGather
+            | Op::ImageSparseDrefGather => self.sample(inst),
+            Op::ImageFetch | Op::ImageRead | Op::ImageSparseFetch | Op::ImageSparseRead => {
+                self.read_texel(inst)
+            }
+            Op::ImageSparseTexelsResident => {
+                self.componentwise(inst, 2, |reader, [code]| reader.op_with(ir::Alu::IEq, code, 0))
+            }
+            Op::FragmentMaskFetchAMD | Op::FragmentFetchAMD => self.fetch_fragment(inst),
             Op::ImageWrite => self.write_texel(inst),
-            Op::ImageTexelPointer => self.texel_pointer(inst),
+            Op::ImageTexelPointer | Op::UntypedImageTexelPointerEXT => self.texel_pointer(inst),
             Op::ImageQuerySize
             | Op::ImageQuerySizeLod
             | Op::ImageQueryLevels
             | Op::ImageQuerySamples => self.query_image(inst),
 
-            Op::ControlBarrier => self.barrier(Some(inst[0]), inst[1], inst[2]),
+            Op::ControlBarrier | Op::ControlBarrierWaitINTEL => {
+                self.barrier(Some(inst[0]), inst[1], inst[2])
+            }
+            Op::ControlBarrierArriveINTEL => self.barrier(None, inst[1], inst[2]),
             Op::MemoryBarrier => self.barrier(None, inst[0], inst[1]),
             Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT => self.atomic(inst),
             op if (Op::AtomicLoad..=Op::AtomicXor).contains(&op) => self.atomic(inst),
             op if (Op::DPdx..=Op::FwidthCoarse).contains(&op) => self.derivative(inst),
             op if super::subgroup::is_subgroup_operation(op) => self.subgroup(inst),
 
+            Op::ReadClockKHR => {
+                let is_local = self.literal(inst[2])? == Scope::Subgroup as u32;
+                self.read_clock(inst, is_local)
+            }
+            Op::BeginInvocationInterlockEXT => {
+                self.require_stage(StageKind::Fragment)?;
+                self.ir.emit(ir::Op::Interlock, Type::Void, &[]);
+                Ok(())
+            }
+            // The section lasts to the program's end.
+            Op::EndInvocationInterlockEXT => Ok(()),
             Op::DemoteToHelperInvocation => self.demote(),
             Op::IsHelperInvocationEXT => {
                 self.require_stage(StageKind::Fragment)?;
@@ -122,6 +158,9 @@ impl Reader<'_> {
         match self.item(inst[2]) {
             Item::InstructionSet(InstructionSet::Glsl) => self.as_decorated(inst, Self::glsl),
             Item::InstructionSet(InstructionSet::TrinaryMinMax) => self.trinary_min_max(inst),
+            Item::InstructionSet(InstructionSet::AmdBallot) => self.amd_ballot(inst),
+            Item::InstructionSet(InstructionSet::AmdGcn) => self.amd_gcn(inst),
+            Item::InstructionSet(InstructionSet::AmdVertexParameter) => self.load_at_vertex(inst),
             Item::InstructionSet(InstructionSet::WithoutEffect) => Ok(()),
             Item::InstructionSet(InstructionSet::Unknown(import)) => {
                 Err(Error::unsupported(Instruction::at(self.words, import as usize)?.string(1).0))
@@ -130,8 +169,26 @@ impl Reader<'_> {
         }
     }
 
+    pub fn read_clock(&mut self, inst: Instruction, is_local: bool) -> Result<()> {
+        let (op, ty) =
+            if is_local { (WaveOp::Cycles, Type::B32) } else { (WaveOp::RealTime, Type::B64) };
+        let time = self.ir.emit(ir::Op::Wave(op), ty, &[]);
+        let time = self.resize(time, ty.bits() as u8, 64, false);
+        let halves = self.halves(time);
+        self.result(
+            inst,
+            if self.result_shape(inst)?.1 == 2 { &halves } else { std::slice::from_ref(&time) },
+        )
+    }
+
+    pub fn has_quads(&self) -> bool {
+        self.stage.kind == StageKind::Fragment || self.entry.derivatives.is_some()
+    }
+
     fn derivative(&mut self, inst: Instruction) -> Result<()> {
-        self.require_stage(StageKind::Fragment)?;
+        if self.stage.kind != StageKind::Compute {
+            self.require_stage(StageKind::Fragment)?;
+        }
         let fine = matches!(inst.op, Op::DPdxFine | Op::DPdyFine | Op::FwidthFine);
         let derive = |reader: &mut Self, [x]: [ir::Value; 1]| {
             let mut along =

@@ -2,7 +2,7 @@
 
 use ::spirv::{Decoration, Dim, Op, StorageClass};
 
-use super::decorations::Traits;
+use super::decorations::{Entry, Traits};
 use super::instruction::Instruction;
 use super::items::Item;
 use super::{Id, Reader};
@@ -11,9 +11,16 @@ use crate::backend::{Error, Result};
 
 /// The specification allows structures 255 deep; arrays may lie between them.
 const MAX_DEPTH: u32 = 512;
+/// Of a long vector.
+const MAX_COMPONENTS: u32 = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TypeId(u32);
+
+impl TypeId {
+    /// What an untyped pointer points to, until an instruction says what.
+    pub const UNKNOWN: Self = Self(0);
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -49,7 +56,7 @@ impl Scalar {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ImageType {
     pub dim: Dim,
     pub arrayed: bool,
@@ -69,8 +76,10 @@ pub enum Kind {
     Array(TypeId, u32),
     /// Its first member in [`Types::members`], and how many there are.
     Struct(u32, u32),
-    /// What it points to may be declared later.
-    Pointer(Id),
+    /// What it points to may be declared later, and is 0 if it is untyped.
+    Pointer(Id, StorageClass),
+    /// A buffer's descriptor in a heap.
+    Buffer,
     Image(ImageType),
     Sampler,
     SampledImage(ImageType),
@@ -105,10 +114,17 @@ pub struct Member {
     pub first_byte: u32,
 }
 
-#[derive(Default)]
 pub struct Types {
     infos: Vec<TypeInfo>,
     pub members: Vec<Member>,
+}
+
+impl Default for Types {
+    fn default() -> Self {
+        let mut infos = Vec::with_capacity(32);
+        infos.push(TypeInfo::flat(Kind::Nothing, Scalar::U32, 0));
+        Self { infos, members: Vec::new() }
+    }
 }
 
 impl std::ops::Index<TypeId> for Types {
@@ -184,10 +200,14 @@ impl Reader<'_> {
             Op::TypeInt => number(Class::Signed, &[8, 16, 32, 64])?,
             Op::TypeFloat if inst.from(2).is_empty() => number(Class::Float, &[16, 32, 64])?,
             Op::TypeFloat => return Err(Error::unsupported("bfloat16 and 8-bit floats")),
-            Op::TypeVector | Op::TypeMatrix => {
-                let (part, count) = (self.ty(inst[1])?, inst[2]);
+            Op::TypeVector | Op::TypeVectorIdEXT | Op::TypeMatrix => {
+                let count =
+                    if inst.op == Op::TypeVectorIdEXT { self.literal(inst[2])? } else { inst[2] };
+                let part = self.ty(inst[1])?;
                 let kind = match (inst.op, self.types[part].kind, count) {
-                    (Op::TypeVector, Kind::Scalar, 2..=16) => Kind::Vector(part, count),
+                    (Op::TypeVector | Op::TypeVectorIdEXT, Kind::Scalar, 1..=MAX_COMPONENTS) => {
+                        Kind::Vector(part, count)
+                    }
                     (Op::TypeMatrix, Kind::Vector(_, ..=4), 2..=4) => Kind::Matrix(part, count),
                     _ => return Err(Error::invalid("it has the wrong kind or number of parts")),
                 };
@@ -206,12 +226,19 @@ impl Reader<'_> {
                 }
             }
             Op::TypeStruct => self.structure(inst)?,
-            Op::TypePointer | Op::TypeForwardPointer => {
+            Op::TypePointer | Op::TypeForwardPointer | Op::TypeUntypedPointerKHR => {
                 let class = StorageClass::from_u32(inst[1]);
                 let class = class.ok_or_else(|| Error::invalid("unknown storage class"))?;
-                let scalars = u32::from(class == StorageClass::PhysicalStorageBuffer);
-                flat(Kind::Pointer(inst[2]), Scalar::U64, scalars)
+                let kind = Kind::Pointer(inst[2], class);
+                match class {
+                    StorageClass::PhysicalStorageBuffer => flat(kind, Scalar::U64, 1),
+                    StorageClass::StorageBuffer | StorageClass::Workgroup => {
+                        flat(kind, Scalar::U32, 3)
+                    }
+                    _ => flat(kind, Scalar::U64, 0),
+                }
             }
+            Op::TypeBufferEXT => flat(Kind::Buffer, Scalar::U32, 0),
             Op::TypeImage => {
                 let image = ImageType {
                     dim: Dim::from_u32(inst[2]).ok_or_else(|| Error::invalid("unknown Dim"))?,
@@ -232,13 +259,18 @@ impl Reader<'_> {
             return Err(Error::invalid(format!("types are nested more than {MAX_DEPTH} deep")));
         }
         (info.stride, info.is_block, info.is_buffer_block) = (0, false, false);
+        let mut stride_id = None;
         for entry in self.decorations.all(inst[0]) {
             match entry.kind {
+                Decoration::ArrayStrideIdEXT => stride_id = Some(entry.value),
                 Decoration::ArrayStride => info.stride = entry.value,
                 Decoration::Block => info.is_block = true,
                 Decoration::BufferBlock => info.is_buffer_block = true,
                 _ => {}
             }
+        }
+        if let Some(id) = stride_id {
+            info.stride = self.literal(id)?;
         }
         if let (Op::TypePointer, Item::Type(forward)) = (inst.op, self.item(inst[0]))
             && matches!(self.types[forward].kind, Kind::Pointer(..))
@@ -274,6 +306,11 @@ impl Reader<'_> {
             info.depth = info.depth.max(part.depth + 1);
         }
         info.bytes = round_up(info.bytes, info.align);
+        let by_id = |entry: &Entry| entry.kind == Decoration::OffsetIdEXT;
+        for entry in self.decorations.all(inst[0]).filter(by_id).collect::<Vec<_>>() {
+            let offset = self.literal(entry.value)?;
+            self.decorations.add(inst[0], entry.member, Decoration::Offset, offset)?;
+        }
         let members = &mut self.types.members[first..];
         for entry in self.decorations.all(inst[0]) {
             if let Some(member) = entry.member.and_then(|index| members.get_mut(index as usize)) {

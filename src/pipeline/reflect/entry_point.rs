@@ -211,8 +211,23 @@ impl<'a> Reflection<'a> {
                     function = id;
                     continue;
                 }
-                (Op::Store | Op::CopyMemory | Op::AtomicStore, _) => operands.get(..2),
-                (Op::FunctionCall | Op::Select | Op::Phi, _) => operands.get(2..),
+                (Op::Store | Op::CopyMemory | Op::CopyMemorySized | Op::AtomicStore, _) => {
+                    operands.get(..2)
+                }
+                (Op::FunctionCall | Op::Select | Op::Phi | Op::PtrEqual | Op::PtrNotEqual, _) => {
+                    operands.get(2..)
+                }
+                (Op::ReturnValue, _) => operands.get(..1),
+                (
+                    Op::UntypedAccessChainKHR
+                    | Op::UntypedInBoundsAccessChainKHR
+                    | Op::UntypedPtrAccessChainKHR
+                    | Op::UntypedInBoundsPtrAccessChainKHR
+                    | Op::UntypedArrayLengthKHR
+                    | Op::UntypedImageTexelPointerEXT,
+                    _,
+                ) => operands.get(3..4),
+                _ if (Op::AtomicLoad..=Op::AtomicXor).contains(&op) => operands.get(2..3),
                 (
                     Op::Load
                     | Op::AccessChain
@@ -220,6 +235,7 @@ impl<'a> Reflection<'a> {
                     | Op::PtrAccessChain
                     | Op::ArrayLength
                     | Op::ImageTexelPointer
+                    | Op::Bitcast
                     | Op::CopyObject,
                     _,
                 ) => operands.get(2..3),
@@ -312,7 +328,7 @@ impl<'a> Reflection<'a> {
         let module = &self.module;
         let layout = |decoration| module.member_decoration(member.0, member.1, decoration);
         Ok(match module.type_of(id)? {
-            (Op::TypePointer, _) => 8,
+            (Op::TypePointer | Op::TypeUntypedPointerKHR, _) => 8,
             (Op::TypeVector, &[element, count]) => {
                 count.saturating_mul(self.size(element, member, depth)?)
             }

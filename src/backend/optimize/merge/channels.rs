@@ -11,7 +11,7 @@ impl Channels {
     pub fn of(function: &Function, uses: &Uses) -> Self {
         let mut extracted = vec![(0, 0u8); function.value_count()];
         for value in function.values() {
-            if let Op::Extract(dword @ ..4) = function[value].op
+            if let Op::Extract(dword @ ..5) = function[value].op
                 && function[value].ty == Type::B32
                 && uses.is_live(value)
             {
@@ -24,10 +24,15 @@ impl Channels {
 
     pub fn shrink(&self, rewriter: &mut Rewriter, value: Value, image: Image) -> Value {
         let ((mut used, count), dwords) = (self.0[value.index()], rewriter.old[value].ty.dwords());
+        let residency = u8::from(image.sparse) << dwords.saturating_sub(1);
+        let sparse = used & residency != 0;
+        // The residency comes only with a channel.
+        used = (used & !residency).max(1);
         if image.dim.is_none() {
             // A texel buffer's channels come as a prefix.
             used = (used + 1).next_power_of_two() - 1;
         }
+        used |= if sparse { residency } else { 0 };
         let has_channels =
             !matches!(image.kind, ImageKind::Gather | ImageKind::Store | ImageKind::Atomic(_));
         if !has_channels
@@ -38,7 +43,8 @@ impl Channels {
         }
         let asked = (0..4).filter(|channel| image.channels >> channel & 1 != 0);
         let kept = (0..).zip(asked).filter(|(dword, _)| used >> dword & 1 != 0);
-        let image = Image { channels: kept.map(|(_, channel)| 1 << channel).sum(), ..image };
+        let image =
+            Image { channels: kept.map(|(_, channel)| 1 << channel).sum(), sparse, ..image };
         let (args, b) = (rewriter.args(value), &mut *rewriter.new);
         let texel = b.emit(Op::Image(image), Type::of_dwords(used.count_ones()), &args);
         let part = |dword: u32| match used >> dword & 1 {

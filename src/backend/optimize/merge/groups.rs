@@ -81,7 +81,7 @@ impl Search<'_> {
             Op::Store(access) => self.access(value, access, true, !access.volatile),
             Op::Atomic(access, _) => self.access(value, access, true, false),
             Op::Image(image) if image.read_only => {}
-            Op::Image(_) | Op::Barrier(_) | Op::Demote => {
+            Op::Image(_) | Op::Barrier(_) | Op::Demote | Op::Wave(_) => {
                 self.open.retain(|open| open.first.access.read_only);
             }
             _ => {}

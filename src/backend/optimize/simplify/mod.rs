@@ -27,6 +27,17 @@ pub fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Val
         }
         Op::Demote if b.as_const(args[0]) == Some(0) => Some(b.undef(ty)),
         Op::Output(_) | Op::Store(_) if b.is_undef(args[args.len() - 1]) => Some(b.undef(ty)),
+        Op::OutputAt(_) if b.is_undef(args[1]) => Some(b.undef(ty)),
+        Op::InputAt(span) | Op::OutputAt(span) | Op::ReadOutputAt(span) => {
+            let (&index, rest) = args.split_last()?;
+            let slot = span.slot(b.as_const(index)?);
+            let op = match op {
+                Op::InputAt(_) => Op::Input(slot),
+                Op::OutputAt(_) => Op::Output(slot),
+                _ => Op::ReadOutput(slot),
+            };
+            Some(b.emit(op, ty, rest))
+        }
         Op::NonUniform => b.as_const(args[0]).map(|_| args[0]),
         Op::Image(image) if image.lod == Lod::Explicit && image.kind != ImageKind::QuerySize => {
             let (&level, rest) = args.split_last()?;
