@@ -125,21 +125,25 @@ impl Unroll<'_> {
         };
         scale.repeat(repeat, 1);
         let body = scale.body;
-        if rewriter.new.depth() + (body.breaks.max(1) - 1) * (count as usize + 1) > MAX_NESTING {
+        if rewriter.new.depth() + body.branching_breaks * (count as usize + 1) > MAX_NESTING {
             return None;
         }
         let Limits(most_iterations, most_cost) = match repeat.unroll {
             _ if count == 0 => return Some(0),
             _ if body.has_loops && body.indexed_elements == 0 => AROUND_LOOPS,
             Some(true) => REQUESTED,
-            _ if body.loads && body.breaks == 1 && !body.has_branches && !body.has_loops => {
+            _ if body.loads
+                && body.branching_breaks == 0
+                && !body.has_branches
+                && !body.has_loops =>
+            {
                 WITH_LOADS
             }
             _ if body.indexed_elements > 0 => {
                 let saved = body.indexed_elements.saturating_mul(count * COST_PER_ELEMENT);
                 Limits(WITH_ARRAYS.0, WITH_ARRAYS.1.min(saved.saturating_add(PLAIN.1)))
             }
-            _ if body.breaks > 2 => WITH_BREAKS,
+            _ if body.branching_breaks > 1 => WITH_BREAKS,
             _ => PLAIN,
         };
         let cost = body.cost.saturating_mul(count);
@@ -198,7 +202,8 @@ struct Body {
     cost: u32,
     /// With those that will cost nothing in the end.
     instructions: u32,
-    breaks: usize,
+    /// Those that unrolling does not decide.
+    branching_breaks: usize,
     loads: bool,
     /// The lengths of the arrays that the counter indexes, added up over the accesses.
     indexed_elements: u32,
@@ -355,7 +360,7 @@ impl Scale<'_, '_> {
                     branch.phis.iter().for_each(|phi| self.sources[phi.result.index()] = varying);
                 }
                 Node::Loop(inner) => {
-                    let (known, breaks) = (self.counter.known.len(), self.body.breaks);
+                    let (known, breaks) = (self.counter.known.len(), self.body.branching_breaks);
                     let most =
                         inner.unroll.map_or(WITH_LOADS.0, |wanted| u32::from(wanted) * REQUESTED.0);
                     let count = self.counter.count(inner, self.outer, most);
@@ -367,9 +372,12 @@ impl Scale<'_, '_> {
                     self.repeat(inner, times.saturating_mul(count.unwrap_or(1).max(1)));
                     inner.exits.iter().for_each(|exit| self.sources[exit.index()] = varying);
                     self.counter.known.truncate(known);
-                    self.body.breaks = breaks;
+                    self.body.branching_breaks = breaks;
                 }
-                Node::Break(_) => self.body.breaks += 1,
+                Node::Break(leave) => {
+                    let is_counted = self.source(leave.condition).is_counted;
+                    self.body.branching_breaks += usize::from(!is_counted);
+                }
             }
         }
     }
@@ -393,6 +401,9 @@ impl Scale<'_, '_> {
         match op {
             _ if source.is_counted => return,
             Op::Extract(_) | Op::Tuple | Op::Fill(_) | Op::Alu(Alu::FNeg | Alu::FAbs) => return,
+            // These are what an index into inputs or outputs is made of.
+            Op::Alu(Alu::Select) if self.source(args[0]).is_counted => return,
+            Op::Input(_) | Op::Interpolate(_) if source.level == 0 => return,
             Op::Load(access) | Op::Store(access) => match (access.space, self.source(args[1])) {
                 (Space::Array(array), Source { follows_loop, is_counted: true, .. }) => {
                     let length = self.arrays[usize::from(array)].length * u32::from(follows_loop);
