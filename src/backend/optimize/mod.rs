@@ -35,7 +35,7 @@ pub fn early(shader: &mut Shader, options: &Options, after_pass: AfterPass) -> R
         lower::run(shader, options)?;
         after_pass("lower-arrays", &shader.function)?;
     }
-    if options.forward && has.loads_of_writable_memory && forward::run(shader) {
+    if options.forward && has.accesses_of_writable_memory > 1 && forward::run(shader) {
         after_pass("forward", &shader.function)?;
     }
     if options.flatten && (has.ifs || has.loops) && flatten::run(&mut shader.function) {
@@ -62,7 +62,7 @@ struct Contents {
     ifs: bool,
     loops: bool,
     work_for_lowering: bool,
-    loads_of_writable_memory: bool,
+    accesses_of_writable_memory: u32,
 }
 
 impl Contents {
@@ -75,8 +75,9 @@ impl Contents {
                         let index = function.args(*value)[0];
                         self.work_for_lowering |= function.as_const(index).is_none();
                     }
+                    Op::Store(_) => self.accesses_of_writable_memory += 1,
                     Op::Load(access) => {
-                        self.loads_of_writable_memory |= !access.read_only;
+                        self.accesses_of_writable_memory += u32::from(!access.read_only);
                         self.work_for_lowering |= narrow::may_widen(access);
                     }
                     _ => {}

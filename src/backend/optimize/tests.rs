@@ -362,3 +362,17 @@ fn division_is_exact_at_the_edges() {
         }
     }
 }
+
+#[test]
+fn a_store_is_dropped_if_nothing_can_read_it_before_the_next() {
+    for (between, stores) in [
+        ("", 1),
+        ("tile[0] = tile[lane];", 2),
+        ("tile[0] = r[2 * lane];", 3),
+        ("barrier();", 2),
+        ("if (lane == 3) return;", 2),
+    ] {
+        let body = format!("r[lane] = 1; {between} r[lane] = 2;");
+        Listing::of(&compute(&body), &[]).has(&[(stores, "Store")]);
+    }
+}
