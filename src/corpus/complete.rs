@@ -1,13 +1,13 @@
 //! Derives from the modules the layout and state that a file does not give.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
-use spirv::{BuiltIn, Capability, ExecutionMode, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, StorageClass};
 
 use super::{PipelineType, formats};
-use crate::pipeline::reflect::{Reflection, Scalar};
+use crate::pipeline::reflect::{Reflection, Scalar, edit_decorations};
 use crate::pipeline::*;
 
 pub const MAX_SETS: u32 = 32;
@@ -37,9 +37,21 @@ pub fn pipeline(mut stages: Vec<Stage>, given: &Formats) -> Result<Pipeline> {
         );
     }
     add_missing_stages(&mut stages)?;
-    let reflections = reflect(&stages)?;
+    let mut reflections = reflect(&stages)?;
     reflections.iter().try_for_each(|stage| stage.module.check_complete())?;
-    let layout = layout(&reflections)?;
+    let layout = match layout(&reflections) {
+        Ok(layout) => layout,
+        Err(_) => {
+            let moves = separate_kinds(&reflections)?;
+            for (stage, moves) in stages.iter_mut().zip(moves) {
+                edit_decorations(&mut stage.spirv, |id, decoration| {
+                    moves.get(&id).copied().filter(|_| decoration == Decoration::Binding)
+                });
+            }
+            reflections = reflect(&stages)?;
+            layout(&reflections)?
+        }
+    };
     let graphics =
         (kind == PipelineType::Graphics).then(|| graphics(&reflections, given)).transpose()?;
     Ok(Pipeline { stages, layout, graphics, robust_buffer_access: false })
@@ -89,12 +101,36 @@ pub fn layout(stages: &[Reflection]) -> Result<Layout> {
     Ok(Layout { sets, push_constant_bytes, dynamic_buffer_stages: None })
 }
 
-fn sets(stages: &[Reflection], only_used: bool) -> Result<Vec<Vec<Binding>>> {
+/// The kind of a binding that can serve this kind and others.
+fn holder(kind: DescriptorKind) -> DescriptorKind {
     use DescriptorKind::{CombinedImageSampler, SampledImage, Sampler};
+    if matches!(kind, Sampler | SampledImage) { CombinedImageSampler } else { kind }
+}
+
+/// Mutable descriptors, and HLSL's separate registers, give one binding several kinds. Gives each
+/// stage's variables the bindings that tell those apart.
+fn separate_kinds(stages: &[Reflection]) -> Result<Vec<BTreeMap<u32, u32>>> {
+    let used = stages.iter().map(|stage| stage.descriptors(true)).collect::<Result<Vec<_>>>()?;
+    let mut last = used.iter().flatten().map(|(_, binding, _)| binding.binding).max().unwrap_or(0);
+    let (mut taken, mut numbers) = (HashSet::new(), HashMap::new());
+    let mut number = |&(set, Binding { binding, kind, .. }, variable): &(u32, Binding, u32)| {
+        let number = numbers.entry((set, binding, holder(kind))).or_insert_with(|| {
+            if taken.insert((set, binding)) {
+                return binding;
+            }
+            last = last.saturating_add(1);
+            last
+        });
+        (variable, *number)
+    };
+    Ok(used.iter().map(|stage| stage.iter().map(&mut number).collect()).collect())
+}
+
+fn sets(stages: &[Reflection], only_used: bool) -> Result<Vec<Vec<Binding>>> {
     let mut merged = BTreeMap::new();
     for stage in stages {
         let only_used = only_used || stage.module.entry_points.len() > 1;
-        for (set, new) in stage.descriptors(only_used)? {
+        for (set, new, _) in stage.descriptors(only_used)? {
             ensure!(set < MAX_SETS, "descriptor set {set} is out of range");
             let old = match merged.entry((set, new.binding)) {
                 Entry::Vacant(place) => place.insert(new),
@@ -102,15 +138,14 @@ fn sets(stages: &[Reflection], only_used: bool) -> Result<Vec<Vec<Binding>>> {
             };
             old.count = old.count.max(new.count);
             if old.kind != new.kind {
-                let combines = |kind| matches!(kind, Sampler | SampledImage | CombinedImageSampler);
                 ensure!(
-                    combines(old.kind) && combines(new.kind),
+                    holder(old.kind) == holder(new.kind),
                     "set {set}, binding {} is used both as {:?} and as {:?}",
                     new.binding,
                     old.kind,
                     new.kind
                 );
-                old.kind = CombinedImageSampler;
+                old.kind = holder(new.kind);
             }
         }
     }

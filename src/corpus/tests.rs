@@ -111,6 +111,22 @@ fn layout_and_state_are_derived_from_the_modules() {
 }
 
 #[test]
+fn a_binding_that_is_used_as_two_kinds_becomes_two() {
+    let text = "#version 450
+        layout(binding = 2) uniform Scale { vec4 scale; };
+        layout(binding = 2) uniform texture2D picture;
+        layout(binding = 2) uniform sampler filtering;
+        layout(location = 0) out vec4 color;
+        void main() { color = scale * texture(sampler2D(picture, filtering), vec2(0)); }";
+    let layout = super::testing::glsl(&[("frag", text)]).layout;
+    let kinds: Vec<_> = layout.sets[0].iter().map(|one| (one.binding, one.kind)).collect();
+    assert_eq!(
+        kinds,
+        [(2, DescriptorKind::UniformBuffer), (3, DescriptorKind::CombinedImageSampler)]
+    );
+}
+
+#[test]
 fn the_topology_is_what_the_stages_take() {
     let geometry =
         "#version 450\nlayout(lines) in; layout(points, max_vertices = 1) out; void main() {}";

@@ -70,6 +70,19 @@ fn instructions(words: &[u32]) -> impl Iterator<Item = Result<(Op, &[u32], &[u32
     })
 }
 
+/// Replaces the value of each decoration for which `edit` gives one.
+pub fn edit_decorations(words: &mut [u32], mut edit: impl FnMut(u32, Decoration) -> Option<u32>) {
+    const DECORATE_WITH_VALUE: u32 = 4 << 16 | Op::Decorate as u32;
+    let mut position = HEADER_WORDS;
+    while let Some(&first) = words.get(position) {
+        if let [DECORATE_WITH_VALUE, id, decoration, value, ..] = &mut words[position..] {
+            let edited = Decoration::from_u32(*decoration).and_then(|known| edit(*id, known));
+            *value = edited.unwrap_or(*value);
+        }
+        position += (first as usize >> 16).max(1);
+    }
+}
+
 /// A string operand and the operands after it.
 fn string(operands: &[u32]) -> (String, &[u32]) {
     let bytes: Vec<u8> =

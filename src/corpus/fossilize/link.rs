@@ -145,7 +145,9 @@ fn mutable_kind(stages: &[Stage], set: u32, binding: u32) -> Result<DescriptorKi
     let mut kinds = Vec::new();
     for stage in complete::reflect(stages)? {
         let here = stage.descriptors(false)?.into_iter();
-        kinds.extend(here.filter(|(s, b)| (*s, b.binding) == (set, binding)).map(|(_, b)| b.kind));
+        kinds.extend(
+            here.filter(|(s, b, _)| (*s, b.binding) == (set, binding)).map(|(_, b, _)| b.kind),
+        );
     }
     let images = [CombinedImageSampler, SampledImage, StorageImage];
     let largest = images.into_iter().find(|kind| kinds.contains(kind));

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use spirv::{Decoration, Op, StorageClass};
+use spirv::{Decoration, StorageClass};
 
 use crate::pipeline::Stage;
-use crate::pipeline::reflect::Reflection;
+use crate::pipeline::reflect::{Reflection, edit_decorations};
 
 /// OpenGL matches varyings by name, and numbers each kind of resource on its own.
 pub fn as_opengl_does(stages: &mut [Stage]) -> Result<()> {
@@ -51,18 +51,4 @@ fn input_locations(producer: &Stage, consumer: &Stage) -> Result<HashMap<u32, u3
         locations.insert(input.id, location);
     }
     Ok(locations)
-}
-
-/// Replaces the value of each decoration for which `edit` gives one.
-fn edit_decorations(words: &mut [u32], mut edit: impl FnMut(u32, Decoration) -> Option<u32>) {
-    const HEADER_WORDS: usize = 5;
-    const DECORATE_WITH_VALUE: u32 = 4 << 16 | Op::Decorate as u32;
-    let mut position = HEADER_WORDS;
-    while let Some(&first) = words.get(position) {
-        if let [DECORATE_WITH_VALUE, id, decoration, value, ..] = &mut words[position..] {
-            let edited = Decoration::from_u32(*decoration).and_then(|known| edit(*id, known));
-            *value = edited.unwrap_or(*value);
-        }
-        position += (first as usize >> 16).max(1);
-    }
 }

@@ -252,8 +252,8 @@ impl<'a> Reflection<'a> {
         Ok(used)
     }
 
-    /// Each descriptor with its set: all that are declared, or only those that the code uses.
-    pub fn descriptors(&self, only_used: bool) -> Result<Vec<(u32, Binding)>> {
+    /// Each descriptor with its set and its variable: all that are declared, or only those that the code uses.
+    pub fn descriptors(&self, only_used: bool) -> Result<Vec<(u32, Binding, u32)>> {
         use StorageClass::{StorageBuffer, Uniform, UniformConstant};
         let module = &self.module;
         let used = only_used.then(|| self.used_pointers()).transpose()?;
@@ -278,7 +278,7 @@ impl<'a> Reflection<'a> {
             let kind = self.descriptor_kind(variable.class, type_id)?;
             let number = |decoration| module.decoration(variable.id, decoration).unwrap_or(0);
             let binding = Binding { binding: number(Decoration::Binding), kind, count };
-            found.push((number(Decoration::DescriptorSet), binding));
+            found.push((number(Decoration::DescriptorSet), binding, variable.id));
         }
         Ok(found)
     }
