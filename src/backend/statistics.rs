@@ -24,7 +24,10 @@ pub struct Demands {
 
 pub fn collect(code: &Code, binary: &Binary, launch: &Launch, demands: &Demands) -> Vec<Statistic> {
     let items = || code.blocks.iter().flat_map(|block| &block.items);
-    let instructions: Vec<_> = items().map(|item| item.instruction).collect();
+    let mut instructions = Vec::with_capacity(code.blocks.iter().map(|it| it.items.len()).sum());
+    for block in &code.blocks {
+        instructions.extend(block.items.iter().map(|item| item.instruction));
+    }
     let mut predecessors = vec![smallvec::SmallVec::<[u32; 4]>::new(); code.blocks.len()];
     for (index, block) in code.blocks.iter().enumerate() {
         block

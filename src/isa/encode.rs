@@ -235,11 +235,15 @@ impl Encoder<'_> {
 
     fn check_constant_bus(&self) -> Result<()> {
         let Instruction { op, operands, .. } = self.instruction;
+        let is_scalar = |index: usize| match operands[index] {
+            Operand::Reg(reg, _) => !reg.is_vgpr() && reg != Reg::NULL,
+            operand => matches!(operand, Operand::Literal(_)),
+        };
+        let room = op.constant_bus_limit() - usize::from(op.reads_vcc());
+        if (0..3).filter(|&index| is_scalar(index)).count() <= room {
+            return Ok(());
+        }
         let on_bus = |index: usize| {
-            let scalar = match operands[index] {
-                Operand::Reg(reg, _) => !reg.is_vgpr() && reg != Reg::NULL,
-                operand => matches!(operand, Operand::Literal(_)),
-            };
             // A value is read once for each width that it is read in.
             let width = |index: usize| {
                 (op.operands()[index] == Type::Mask, op.operands()[index].dwords(64))
@@ -247,11 +251,9 @@ impl Encoder<'_> {
             let repeats = |earlier: usize| {
                 operands[earlier] == operands[index] && width(earlier) == width(index)
             };
-            scalar && !(0..index).any(repeats)
+            is_scalar(index) && !(0..index).any(repeats)
         };
-        let reads = (0..3).filter(|&index| on_bus(index)).count();
-        let implicit = usize::from(op.reads_vcc());
-        require(reads + implicit <= op.constant_bus_limit(), CONSTANT_BUS)
+        require((0..3).filter(|&index| on_bus(index)).count() <= room, CONSTANT_BUS)
     }
 
     fn source(&mut self, operand: Operand) -> Result<u32> {

@@ -74,6 +74,7 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    #[inline]
     pub fn new(op: Op, defs: &[Operand], operands: &[Operand], fields: Fields) -> Self {
         let mut new = Self { op, defs: Default::default(), operands: Default::default(), fields };
         new.defs[..defs.len()].copy_from_slice(defs);

@@ -49,6 +49,9 @@ impl Combiner<'_> {
         let &[_, multiply, fused] =
             FUSIONS.iter().find(|row| row[0] == op).filter(|_| !self[at].exact)?;
         let products = [0, 1].map(|source| self.product(at, source, multiply));
+        if products.iter().all(Option::is_none) {
+            return None;
+        }
         let sole = |source: usize| {
             products[source].filter(|_| self.uses_of(&self[at].operands[source]) == 1)
         };
@@ -68,27 +71,33 @@ impl Combiner<'_> {
     }
 
     fn product(&self, sum: At, source: usize, multiply: Op) -> Option<At> {
-        let (at, op) = self.producer(sum, source)?;
-        (op == multiply && !self[at].exact && !has_output_modifier(&self[at])).then_some(at)
+        let made_by = self.producers[self[sum].operands[source].temp()?.index()];
+        if self[made_by].machine_op() != Some(multiply) {
+            return None;
+        }
+        let (at, _) = self.producer(sum, source)?;
+        (!self[at].exact && !has_output_modifier(&self[at])).then_some(at)
     }
 
     /// Whether a product would die if each addition up to `last` that uses it were fused.
     fn is_only_added(&self, product: At, last: At, add: Op, multiply: Op) -> bool {
         let temp = self[product].defs[0].temp;
-        let would_fuse = |&index: &u32| {
-            let (at, sum) = (At(last.0, index), &self[At(last.0, index)]);
+        let would_fuse = |&(index, sum): &(u32, &Instr)| {
+            let at = At(last.0, index);
             let takes = |source: usize| {
                 let other = &sum.operands[1 - source];
                 let prefers_other =
-                    self.uses_of(other) == 1 && self.product(at, 1 - source, multiply).is_some();
+                    || self.uses_of(other) == 1 && self.product(at, 1 - source, multiply).is_some();
                 sum.operands[source].temp() == Some(temp)
                     && other.temp() != Some(temp)
-                    && !prefers_other
+                    && !prefers_other()
             };
             sum.machine_op() == Some(add) && !sum.exact && (takes(0) || takes(1))
         };
-        let nearby = last.1.saturating_sub(2 * NEIGHBOURS as u32)..=last.1;
-        nearby.filter(would_fuse).count() as u32 == self.uses[temp.index()]
+        let after_product = if product.0 == last.0 { product.1 + 1 } else { 0 };
+        let first = last.1.saturating_sub(2 * NEIGHBOURS as u32).max(after_product);
+        let nearby = &self.program.blocks[last.0 as usize].instrs[first as usize..=last.1 as usize];
+        (first..).zip(nearby).filter(would_fuse).count() as u32 == self.uses[temp.index()]
     }
 
     /// An addend that has to be copied to a VGPR pays for that by serving several instructions.
@@ -123,8 +132,10 @@ impl Combiner<'_> {
     }
 
     /// A multiplication by 1, 2, 4 or 0.5 of either sign, perhaps with a clamp.
+    #[inline]
     pub(super) fn as_output_modifier(&self, at: At) -> Option<Scaling> {
-        let (instr, modifiers) = (&self[at], self[at].modifiers());
+        let instr = &self[at];
+        let factor = instr.operands.get(1)?.as_constant()?;
         let mode = self.floats.mode;
         let (factors, keeps_denormals) = match instr.machine_op()? {
             v_mul_f32 => {
@@ -137,7 +148,8 @@ impl Combiner<'_> {
             _ => return None,
         };
         let sign = sign_bit(instr.machine_op()?.defs()[0]);
-        let factor = instr.operands[1].as_constant()? & (sign | (sign - 1));
+        let modifiers = instr.modifiers();
+        let factor = factor & (sign | (sign - 1));
         let omods = [
             OutputModifier::None,
             OutputModifier::Mul2,

@@ -20,8 +20,12 @@ pub fn run(program: &Program, lowered: &Lowered, pressure: &[Vec<u16>]) -> Code 
     for (index, block) in program.blocks.iter().enumerate() {
         let mut items = Vec::with_capacity(block.instrs.len() + block.instrs.len() / 4);
         for (position, instr) in block.instrs.iter().enumerate() {
-            let all_copy = expander.instr(instr, index);
             let pressure = pressure.get(index).map_or(0, |counts| counts[position]);
+            if let Some(op) = instr.machine_op().filter(|&op| op != exp && !instr.masked) {
+                items.push(item(forms::instruction(program, instr, op), pressure));
+                continue;
+            }
+            let all_copy = expander.instr(instr, index);
             items.extend(expander.out.drain(..).map(|instruction| Item {
                 is_copy: all_copy || is_plain_move(&instruction),
                 // The only branch inside a block is the one to the early exit.
@@ -32,14 +36,17 @@ pub fn run(program: &Program, lowered: &Lowered, pressure: &[Vec<u16>]) -> Code 
         blocks.push(Block { items, ..ending(block, index) });
     }
     expander.early_exit();
-    let item =
-        |instruction| Item { is_copy: is_plain_move(&instruction), ..Item::new(instruction, 0) };
     blocks.push(Block {
-        items: expander.out.into_iter().map(item).collect(),
+        items: expander.out.into_iter().map(|instruction| item(instruction, 0)).collect(),
         weight: 1.0,
         ..Block::default()
     });
     Code { blocks, wave_size: program.wave_size }
+}
+
+#[inline]
+fn item(instruction: Instruction, pressure: u16) -> Item {
+    Item { is_copy: is_plain_move(&instruction), ..Item::new(instruction, pressure) }
 }
 
 fn is_plain_move(instruction: &Instruction) -> bool {

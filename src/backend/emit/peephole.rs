@@ -61,24 +61,22 @@ pub fn run(code: &mut Code) {
 
 impl Peephole {
     fn implicit_reads(&self, op: Op) -> Set {
-        let flags = [
-            (op.reads_scc(), SCC),
-            (op.reads_vcc(), VCC),
-            (op.reads_exec(), EXEC),
-            (op.reads_m0(), 1 << Reg::M0.0),
-        ];
-        flags.iter().fold(0, |set, &(reads, register)| if reads { set | register } else { set })
-            & self.existing
+        let when = |reads: bool, register: Set| if reads { register } else { 0 };
+        let registers = when(op.reads_scc(), SCC)
+            | when(op.reads_vcc(), VCC)
+            | when(op.reads_exec(), EXEC)
+            | when(op.reads_m0(), 1 << Reg::M0.0);
+        registers & self.existing
     }
 
+    #[inline]
     fn reads(&self, instruction: &Instruction) -> Set {
         let tied = if instruction.op.is_tied() { named(instruction.defs[0]) } else { 0 };
-        instruction
-            .operands
-            .iter()
-            .fold(tied | self.implicit_reads(instruction.op), |set, &it| set | named(it))
+        let unnamed = tied | self.implicit_reads(instruction.op);
+        instruction.operands.iter().fold(unnamed, |set, &it| set | named(it))
     }
 
+    #[inline]
     fn writes(&self, instruction: &Instruction) -> Set {
         let scc = if instruction.op.writes_scc() { SCC } else { 0 };
         let exec = if instruction.op.writes_exec() { EXEC & self.existing } else { 0 };
@@ -104,9 +102,9 @@ impl Peephole {
         let mut index = block.items.len();
         while index > 0 {
             index -= 1;
-            let instruction = block.items[index].instruction;
+            let instruction = &block.items[index].instruction;
             if instruction.op.is_salu() {
-                let written = self.writes(&instruction);
+                let written = self.writes(instruction);
                 if written != 0 && written & live == 0 {
                     block.items.remove(index);
                     continue;

@@ -28,10 +28,34 @@ struct Pending {
     kind: Kind,
     /// Its result, or what an export reads. Empty if it only matters to barriers.
     registers: Range<u16>,
+    fingerprint: Fingerprint,
     /// How many later operations are known to finish after it.
     younger: u8,
     /// When the cycle model expects it, counted from the start of the block.
     due: i32,
+}
+
+/// Register numbers modulo 64. Where two have none in common, no closer look is needed.
+#[derive(Clone, Copy)]
+struct Fingerprint(u64);
+
+impl Fingerprint {
+    fn of(operand: Operand) -> Self {
+        let Operand::Reg(first, dwords) = operand else { return Self(0) };
+        Self(((1u64 << dwords) - 1).rotate_left(first.0.into()))
+    }
+
+    fn of_instruction(Instruction { op, defs, operands, fields }: &Instruction) -> Self {
+        let has_unnamed = op.reads_m0() || op.reads_vcc() || op.writes_exec();
+        if has_unnamed || matches!(fields, Fields::Image(_)) {
+            return Self(u64::MAX);
+        }
+        Self(defs.iter().chain(operands).fold(0, |bits, &operand| bits | Self::of(operand).0))
+    }
+
+    fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
 }
 
 #[derive(Clone, Default)]
@@ -213,11 +237,14 @@ impl State {
                     };
                     self.pending.iter().filter(is_asked).for_each(|it| it.add_to(&mut wait));
                 }
-                _ => self
-                    .pending
-                    .iter()
-                    .filter(|it| it.blocks(instruction))
-                    .for_each(|it| it.add_to(&mut wait)),
+                _ if self.pending.is_empty() => {}
+                _ => {
+                    let touched = Fingerprint::of_instruction(instruction);
+                    let suspects = self.pending.iter().filter(|it| it.fingerprint.meets(touched));
+                    suspects
+                        .filter(|it| it.blocks(instruction))
+                        .for_each(|it| it.add_to(&mut wait));
+                }
             }
             if wait != Wait::NONE {
                 let wait = self.wait(wait, merges);
@@ -266,7 +293,8 @@ impl State {
         let mut add = |operand: Operand| {
             let registers = range(operand);
             self.pending.retain(|old| old.kind != kind || old.registers != registers);
-            self.pending.push(Pending { kind, registers, younger: 0, due });
+            let fingerprint = Fingerprint::of(operand);
+            self.pending.push(Pending { kind, registers, fingerprint, younger: 0, due });
         };
         if let Kind::Export(_) = kind {
             instruction.operands.into_iter().filter(|source| source.is_vgpr()).for_each(&mut add);

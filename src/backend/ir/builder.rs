@@ -24,6 +24,8 @@ pub struct Builder {
     /// The conditions whose value is known here, innermost last.
     assumed: Vec<Value>,
     known: Vec<Option<bool>>,
+    /// Each variable starts as this one, so it is asked for over and over.
+    last_undef: Option<Value>,
 }
 
 struct OpenRegion {
@@ -103,6 +105,7 @@ impl Builder {
             carrier: Carrier::new(),
             assumed: Vec::new(),
             known: Vec::new(),
+            last_undef: None,
         }
     }
 
@@ -135,7 +138,9 @@ impl Builder {
     }
 
     pub fn undef(&mut self, ty: Type) -> Value {
-        self.number(Op::Undef, ty, &[])
+        let known = self.last_undef.filter(|&undef| self[undef].ty == ty);
+        let undef = known.unwrap_or_else(|| self.number(Op::Undef, ty, &[]));
+        *self.last_undef.insert(undef)
     }
 
     /// Any arithmetic but a conversion, which needs [`Self::convert`].
@@ -272,8 +277,13 @@ impl Builder {
     #[inline(always)]
     fn number(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let (function, new) = (&self.function, Value(self.value_count() as u32));
-        let is_same = |found| function.is_same(found, op, ty, args);
-        if let Some(found) = self.numbering.find_or_enter(numbering::hash(op, args), new, is_same) {
+        let found = self.numbering.find_or_enter(
+            numbering::hash(op, args),
+            new,
+            #[inline(always)]
+            |found| function.is_same(found, op, ty, args),
+        );
+        if let Some(found) = found {
             if self.scopes.is_visible(*found) {
                 return *found;
             }
@@ -424,7 +434,7 @@ impl Builder {
         self.scopes.is_open[self.scopes.current as usize] = false;
         self.scopes.current = region.outer_scope;
         self.forget_since(region.first_assumption);
-        (region.kind, self.nodes.drain(region.first_node..).collect())
+        (region.kind, self.nodes.split_off(region.first_node))
     }
 
     /// Both arms are kept even if the condition is known: ask [`Self::as_bool`] first.

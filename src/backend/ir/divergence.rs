@@ -42,6 +42,7 @@ impl Analysis<'_> {
     fn region(&mut self, region: &[Node]) {
         for node in region {
             match node {
+                Node::Inst(value) if self.divergent[value.index()] => {}
                 Node::Inst(value) => self.divergent[value.index()] = self.inst(*value),
                 Node::If(branch) => {
                     branch.arms.iter().for_each(|arm| self.region(arm));

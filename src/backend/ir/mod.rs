@@ -226,8 +226,8 @@ impl Function {
     pub fn make_select(&mut self, Phi { result, sources: [x, y] }: Phi, condition: Value) {
         let inst = &mut self.insts[result.index()];
         (inst.op, inst.arg_count, inst.args) = (Op::Alu(Alu::Select), 3, [condition, x, y]);
+        // It reads what the phi did, so the counts of uses hold.
         self.unfolded.push(result);
-        self.uses.take();
     }
 
     /// Adds an instruction, which the caller places.

@@ -74,6 +74,7 @@ pub fn hash(op: Op, args: &[Value]) -> u32 {
         Op::Extract(first) => hasher.0 = 0x100 + u64::from(first),
         Op::Load(access) => hasher.0 = 0x200 + u64::from(access.offset),
         Op::Undef => hasher.0 = 0xff,
+        Op::Tuple => hasher.0 = 0xfe,
         _ => op.hash(&mut hasher),
     }
     let [x, y, z] = super::padded(args);

@@ -2,7 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Alu, Builder, FloatRules, Function, If, Loop, Node, Op, Uses, Value, Variable};
+use super::{
+    Alu, Builder, FloatRules, Function, INLINE_ARGS, If, Inst, Loop, Node, Op, Uses, Value,
+    Variable,
+};
 
 /// A pass overrides what it changes. By default, everything is copied.
 pub trait Pass: Sized {
@@ -90,6 +93,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
+    #[inline(never)]
     fn copy_constant(&mut self, value: Value) -> Mapped {
         let inst = &self.old[value];
         debug_assert!(matches!(inst.op, Op::Const(_) | Op::Undef), "{value:?} is not defined");
@@ -144,18 +148,27 @@ impl<'a> Rewriter<'a> {
     }
 
     fn copy_arithmetic(&mut self, value: Value, alu: Alu) -> Value {
-        let (mut inst, next) = (self.old[value], Value(self.new.value_count() as u32));
+        let mut inst = self.old[value];
         let mut unchanged = if self.map[value.index()].is_unfolded { 0 } else { RULE_DEPTH };
-        for index in 0..usize::from(inst.arg_count).min(3) {
-            let mapped = self.mapped(inst.args[index]);
-            inst.args[index] = mapped.value;
-            unchanged = unchanged.min(mapped.unchanged);
+        for index in 0..INLINE_ARGS {
+            if index < usize::from(inst.arg_count) {
+                let mapped = self.mapped(inst.args[index]);
+                inst.args[index] = mapped.value;
+                unchanged = unchanged.min(mapped.unchanged);
+            }
         }
         if unchanged == RULE_DEPTH {
+            let next = Value(self.new.value_count() as u32);
             let copy = self.new.number_arithmetic(alu, inst);
             self.map[value.index()].unchanged = if copy == next { RULE_DEPTH } else { 0 };
             return copy;
         }
+        self.fold_again(value, alu, &inst, unchanged)
+    }
+
+    #[inline(never)]
+    fn fold_again(&mut self, value: Value, alu: Alu, inst: &Inst, unchanged: u8) -> Value {
+        let next = Value(self.new.value_count() as u32);
         self.new.exact = inst.exact;
         let copy = self.new.arithmetic(alu, inst.ty, &inst.args[..usize::from(inst.arg_count)]);
         self.new.exact = false;
@@ -188,12 +201,18 @@ impl<'a> Rewriter<'a> {
         region.iter().for_each(|node| self.node(pass, node));
     }
 
+    #[inline(always)]
     pub fn node(&mut self, pass: &mut impl Pass, node: &Node) {
-        if !self.uses.is_node_live(node) || self.is_unreachable {
-            return;
-        }
         match node {
+            _ if !self.uses.is_node_live(node) || self.is_unreachable => {}
             Node::Inst(value) => self.inst(pass, *value),
+            _ => self.construct(pass, node),
+        }
+    }
+
+    #[inline(never)]
+    fn construct(&mut self, pass: &mut impl Pass, node: &Node) {
+        match node {
             Node::If(branch) => {
                 let condition = self.get(branch.condition);
                 match self.new.as_bool(condition) {
@@ -202,7 +221,7 @@ impl<'a> Rewriter<'a> {
                 }
             }
             Node::Loop(repeat) => pass.repeat(self, repeat),
-            Node::Break(_) => unreachable!("a break belongs to its loop"),
+            _ => unreachable!("a break belongs to its loop"),
         }
     }
 

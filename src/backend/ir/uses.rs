@@ -20,8 +20,9 @@ struct Links {
 impl Links {
     /// With the values that side effects keep alive.
     fn of(function: &Function) -> (Self, Vec<Value>) {
-        let mut links = Links { first: vec![0; function.value_count()], links: Vec::new() };
-        let mut roots = Vec::new();
+        let count = function.value_count();
+        let mut links = Links { first: vec![0; count], links: Vec::with_capacity(count / 2) };
+        let mut roots = Vec::with_capacity(count / 8);
         links.scan(function, &function.body, &mut roots);
         (links, roots)
     }
@@ -43,9 +44,10 @@ impl Links {
         let roots_before = roots.len();
         for node in region {
             match node {
-                Node::Inst(value) if function[*value].op.effect() == Effect::Writes => {
-                    roots.push(*value);
-                }
+                Node::Inst(value) => match function[*value].op {
+                    Op::Alu(_) => {}
+                    op => roots.extend((op.effect() == Effect::Writes).then_some(*value)),
+                },
                 Node::If(branch) => {
                     let effects = branch.arms.each_ref().map(|arm| self.scan(function, arm, roots));
                     if effects.contains(&true) {
@@ -72,7 +74,7 @@ impl Links {
                         }
                     }
                 }
-                _ => {}
+                Node::Break(_) => {}
             }
         }
         roots.len() > roots_before
@@ -110,12 +112,13 @@ impl Uses {
             }
             pending.push(swept);
             while let Some(value) = pending.pop() {
-                for used in function.args(value).iter().copied().chain(links.from(value)) {
+                let used = function.args(value).iter().copied().chain(links.from(value));
+                used.for_each(|used| {
                     counts[used.index()] += 1;
                     if used > swept && counts[used.index()] == 1 {
                         pending.push(used);
                     }
-                }
+                });
             }
         }
         uses

@@ -116,13 +116,15 @@ fn mend(
 
 fn add_hints(program: &Program, instr: &mut Instr) {
     let Some(op) = instr.machine_op() else { return };
-    let is_plain = instr.fields == Fields::Vop3(Modifiers::default());
+    let is_plain = || instr.fields == Fields::Vop3(Modifiers::default());
     let literals = || {
         instr.operands.iter().zip(op.operands()).filter_map(|(operand, &ty)| operand.literal(ty))
     };
     let is_vgpr = |source: usize| program.is_vgpr(&instr.operands[source]);
     let preferred = match op {
-        Op::v_fma_f32 | Op::v_fma_f16 if is_plain && is_vgpr(2) && literals().next().is_none() => {
+        Op::v_fma_f32 | Op::v_fma_f16
+            if is_plain() && is_vgpr(2) && literals().next().is_none() =>
+        {
             (is_vgpr(0) || is_vgpr(1)).then_some(2)
         }
         Op::v_pk_fma_f16 if instr.modifiers() == Modifiers::PLAIN_PACKED && is_vgpr(2) => Some(2),
@@ -131,7 +133,6 @@ fn add_hints(program: &Program, instr: &mut Instr) {
         }
         _ => None,
     };
-    let has_literal = literals().next().is_some();
     if let Some(source) =
         preferred.filter(|&source| instr.operands[usize::from(source)].temp().is_some())
     {
@@ -140,7 +141,15 @@ fn add_hints(program: &Program, instr: &mut Instr) {
     for (def, _) in instr.defs.iter_mut().zip(op.defs()).filter(|&(_, &ty)| ty == Type::Mask) {
         def.constraint = Constraint::PreferVcc;
     }
+    let makes_half = instr.defs.first().is_some_and(|def| program.class(def.temp) == Class::HALF);
+    if makes_half || instr.operands.iter().any(|operand| operand.halves == 1) {
+        allow_high_halves(instr, op, makes_half);
+    }
+}
 
+fn allow_high_halves(instr: &mut Instr, op: Op, makes_half: bool) {
+    let mut sources = instr.operands.iter().zip(op.operands());
+    let has_literal = sources.any(|(operand, &ty)| operand.literal(ty).is_some());
     let selects_halves = matches!(instr.fields, Fields::Vop3(_))
         && op.format() != Format::Vop3p
         && (op.takes_op_sel()
@@ -156,6 +165,6 @@ fn add_hints(program: &Program, instr: &mut Instr) {
     }
     if let (Some(def), true) = (instr.defs.first_mut(), selects_halves || op == Op::v_fma_mixlo_f16)
     {
-        def.any_half = program.class(def.temp) == Class::HALF;
+        def.any_half = makes_half;
     }
 }

@@ -62,15 +62,25 @@ pub fn analyze(program: &mut Program) -> Liveness {
 
 /// Walks blocks backwards, keeping the set of live temporaries.
 pub struct Walk {
-    /// By temporary: the step at which it became live. Those of earlier blocks do not count.
-    stamps: Vec<u32>,
+    /// By temporary.
+    states: Vec<State>,
     stamp: u32,
     sgprs_with_scc: u32,
 }
 
+#[derive(Clone, Copy)]
+struct State {
+    /// The step at which it became live. Those of earlier blocks do not count.
+    since: u32,
+    /// Nothing, for `scc`.
+    size: Demand,
+}
+
 impl Walk {
     pub fn new(program: &Program) -> Walk {
-        Walk { stamps: vec![0; program.classes.len()], stamp: 0, sgprs_with_scc: 0 }
+        let states =
+            program.classes.iter().map(|&class| State { since: 0, size: Demand::of(class) });
+        Walk { states: states.collect(), stamp: 0, sgprs_with_scc: 0 }
     }
 
     /// Sets one block's flags and gives its highest demand.
@@ -82,45 +92,47 @@ impl Walk {
     ) -> Demand {
         let first = self.stamp + 1;
         self.stamp = first + program.blocks[block].instrs.len() as u32;
-        let stamps = &mut self.stamps[..];
+        let states = &mut self.states[..];
         let mut live = Demand::default();
         liveness.for_each_live_out(program, block, |temp| {
-            if std::mem::replace(&mut stamps[temp.index()], first) != first {
-                live += Demand::of(program.class(temp));
+            let state = &mut states[temp.index()];
+            if std::mem::replace(&mut state.since, first) != first {
+                live += state.size;
             }
         });
 
-        let classes = &program.classes[..];
         let phi_count = program.blocks[block].phi_count();
         let (phis, body) = program.blocks[block].instrs.split_at_mut(phi_count);
         let mut most = live;
         for (stamp, instr) in (first + 1..).zip(body.iter_mut().rev()) {
             let (mut writing, mut is_unusual, mut scc) = (live, false, 0);
             for def in &mut instr.defs[..] {
-                let class = classes[def.temp.index()];
-                def.dead = std::mem::take(&mut stamps[def.temp.index()]) < first;
-                if class.bank == Bank::Scc {
+                let state = &mut states[def.temp.index()];
+                def.dead = std::mem::take(&mut state.since) < first;
+                if state.size == Demand::default() {
                     scc = 1;
-                } else if !def.dead {
-                    live -= Demand::of(class);
+                } else if def.dead {
+                    is_unusual = true;
+                } else {
+                    live -= state.size;
                 }
-                is_unusual |= def.dead && class.bank != Bank::Scc || may_be_early(def);
+                is_unusual |= may_be_early(def);
             }
             for operand in &mut instr.operands[..] {
                 let Some(temp) = operand.temp() else {
                     operand.kill = false;
                     continue;
                 };
-                let since = &mut stamps[temp.index()];
-                if *since < first {
-                    *since = stamp;
-                    live += Demand::of(classes[temp.index()]);
+                let state = &mut states[temp.index()];
+                if state.since < first {
+                    state.since = stamp;
+                    live += state.size;
                 }
-                operand.kill = *since == stamp;
+                operand.kill = state.since == stamp;
             }
             let mut reading = live;
             for def in if is_unusual { &instr.defs[..] } else { &[] } {
-                let size = Demand::of(classes[def.temp.index()]);
+                let size = states[def.temp.index()].size;
                 if def.dead && is_written(instr, def) {
                     writing += size;
                 }
@@ -131,7 +143,7 @@ impl Walk {
             most = most.max(reading).max(writing);
             self.sgprs_with_scc = self.sgprs_with_scc.max(writing.sgprs + scc);
         }
-        mark_phis(phis, stamps, first);
+        mark_phis(phis, states, first);
         most
     }
 }
@@ -140,11 +152,11 @@ fn may_be_early(def: &Def) -> bool {
     matches!(def.constraint, Constraint::EarlyClobber | Constraint::Tied(_))
 }
 
-fn mark_phis(phis: &mut [Instr], stamps: &mut [u32], first: u32) {
+fn mark_phis(phis: &mut [Instr], states: &mut [State], first: u32) {
     for phi in phis.iter_mut() {
-        phi.defs[0].dead = std::mem::take(&mut stamps[phi.defs[0].temp.index()]) < first;
+        phi.defs[0].dead = std::mem::take(&mut states[phi.defs[0].temp.index()].since) < first;
     }
     for operand in phis.iter_mut().flat_map(|phi| &mut phi.operands) {
-        operand.kill = operand.temp().is_some_and(|temp| stamps[temp.index()] < first);
+        operand.kill = operand.temp().is_some_and(|temp| states[temp.index()].since < first);
     }
 }

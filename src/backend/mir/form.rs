@@ -95,6 +95,10 @@ impl Program {
         let types = op.operands();
         let mut room = op.constant_bus_limit() - usize::from(types.last() == Some(&Type::Mask));
         let mut has_literal = matches!(instr.fields, Fields::Sdwa(_));
+        let outside = instr.operands.iter().filter(|operand| !self.is_vgpr(operand)).count();
+        if outside <= room.min(usize::from(!has_literal)) {
+            return 0;
+        }
         let mut past = 0;
         for (index, (operand, &ty)) in instr.operands.iter().zip(types).enumerate() {
             let is_literal = operand.literal(ty).is_some();

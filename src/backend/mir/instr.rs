@@ -170,6 +170,7 @@ impl Def {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Opcode {
     /// Its defs and operands begin with those of [`Instruction`](crate::isa::Instruction). The
     /// implicit ones follow: `scc`, `m0`, a tied accumulator. VALU instructions have their VOP3
@@ -260,7 +261,7 @@ pub enum Order {
 pub struct Instr {
     pub opcode: Opcode,
     pub defs: SmallVec<[Def; 2]>,
-    pub operands: SmallVec<[Operand; 4]>,
+    pub operands: SmallVec<[Operand; 3]>,
     pub fields: Fields,
     pub order: Order,
     /// A float result that may not be fused.
@@ -270,12 +271,26 @@ pub struct Instr {
     pub masked: bool,
 }
 
+// Every pass moves instructions about, and past this size a move becomes a call.
+const _: () = assert!(size_of::<Instr>() <= 128);
+
 impl Instr {
+    #[inline]
     pub fn new(opcode: Opcode, defs: &[Def], operands: &[Operand]) -> Self {
         Self {
             opcode,
-            defs: SmallVec::from_slice(defs),
-            operands: SmallVec::from_slice(operands),
+            defs: match *defs {
+                [def] => SmallVec::from_buf_and_len([def; 2], 1),
+                [] => SmallVec::new(),
+                _ => SmallVec::from_slice(defs),
+            },
+            operands: match *operands {
+                [x] => SmallVec::from_buf_and_len([x; 3], 1),
+                [x, y] => SmallVec::from_buf_and_len([x, y, y], 2),
+                [x, y, z] => SmallVec::from_buf([x, y, z]),
+                [] => SmallVec::new(),
+                _ => SmallVec::from_slice(operands),
+            },
             fields: Fields::None,
             order: Order::Free,
             exact: false,

@@ -271,6 +271,24 @@ impl Counter<'_, '_> {
         }
     }
 
+    /// Whether some values of the known phis could give it a value.
+    fn may_be_known(&self, value: Value, outer: u16, budget: u32) -> bool {
+        let old = self.rewriter.old;
+        let mut args = old.args(value).iter().map(|&arg| self.may_be_known(arg, outer, budget - 1));
+        match old[value].op {
+            Op::Const(_) => true,
+            _ if self.depths[value.index()] <= outer => {
+                self.rewriter.known_constant(value).is_some()
+            }
+            Op::Phi => self.known.iter().any(|known| known.0 == value),
+            _ if budget == 0 => false,
+            Op::Alu(Alu::And | Alu::Or) => args.any(|is_known| is_known),
+            Op::Alu(Alu::Select) => args.next() == Some(true),
+            Op::Alu(_) => args.all(|is_known| is_known),
+            _ => false,
+        }
+    }
+
     fn at(&mut self, value: Value, outer: u16) -> Option<u64> {
         self.value(value, outer, Self::MAX_EXPRESSION_DEPTH)
     }
@@ -296,7 +314,10 @@ impl Counter<'_, '_> {
             if conditions.iter().any(|&condition| self.at(condition, outer) == Some(1)) {
                 return Some(iteration);
             }
-            if phis.is_empty() {
+            let may_end = |&condition: &Value| {
+                self.may_be_known(condition, outer, Self::MAX_EXPRESSION_DEPTH)
+            };
+            if phis.is_empty() || iteration == 1 && !conditions.iter().any(may_end) {
                 break;
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::{Add, AddAssign, Neg, Range, Sub, SubAssign};
 
 use crate::backend::liveness::{Demand, Liveness, is_written};
-use crate::backend::mir::{Bank, Constraint, Instr, Opcode, Order, Program, Pseudo, Source, Temp};
+use crate::backend::mir::{Constraint, Instr, Opcode, Order, Program, Pseudo, Source, Temp};
 use crate::isa::{Class, Format, Op, Reg};
 
 /// An index into the nodes or the values of a graph.
@@ -122,6 +122,7 @@ struct Seen {
     feeds_phi: u32,
     numbered: u32,
     value: Id,
+    size: Pressure,
 }
 
 /// The last write to a kind of memory, and the reads since.
@@ -151,7 +152,8 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(program: &Program) -> Graph {
-        Graph { seen: vec![Seen::default(); program.classes.len()], ..Graph::default() }
+        let unseen = |&class| Seen { size: Pressure::of(Demand::of(class)), ..Seen::default() };
+        Graph { seen: program.classes.iter().map(unseen).collect(), ..Graph::default() }
     }
 
     #[inline]
@@ -209,16 +211,17 @@ impl Graph {
         }
 
         self.builds += 1;
-        let (seen, build, mut live_out) = (&mut self.seen[..], self.builds, Demand::default());
+        let (seen, build, mut live_out) = (&mut self.seen[..], self.builds, Pressure::default());
         liveness.for_each_live_out(program, block, |temp| {
-            if std::mem::replace(&mut seen[temp.index()].live_out, build) != build {
-                live_out += Demand::of(program.class(temp));
+            let seen = &mut seen[temp.index()];
+            if std::mem::replace(&mut seen.live_out, build) != build {
+                live_out += seen.size;
             }
         });
         program.for_each_fed_phi(block, |_, operand| {
             operand.temp().into_iter().for_each(|temp| seen[temp.index()].feeds_phi = build);
         });
-        (self.live_out, self.has_loads) = (Pressure::of(live_out), false);
+        (self.live_out, self.has_loads) = (live_out, false);
         let block = &program.blocks[block];
         self.nodes.reserve(block.instrs.len());
         self.values.reserve(block.instrs.len());
@@ -227,11 +230,11 @@ impl Graph {
     }
 
     #[inline(always)]
-    fn add_value(&mut self, temp: Temp, size: Pressure, producer: Id) {
+    fn add_value(&mut self, temp: Temp, producer: Id) {
         let seen = &mut self.seen[temp.index()];
         (seen.numbered, seen.value) = (self.builds, self.values.len() as Id);
         let is_live_out = seen.live_out == self.builds;
-        self.values.push(Value { size, producer, is_live_out, last_read: NONE });
+        self.values.push(Value { size: seen.size, producer, is_live_out, last_read: NONE });
     }
 
     fn add(&mut self, program: &Program, instr: &Instr) {
@@ -242,16 +245,15 @@ impl Graph {
         let mut inherits = matches!(instr.opcode, Opcode::Pseudo(Pseudo::Collect | Pseudo::Split));
         let (mut writes_scc, mut last_producer, mut sets_exec) = (None, NONE, false);
         for def in &instr.defs[..] {
-            let class = program.class(def.temp);
-            let size = Pressure::of(Demand::of(class));
-            if class.bank == Bank::Scc {
+            let Seen { size, feeds_phi, .. } = self.seen[def.temp.index()];
+            if size == Pressure::default() {
                 writes_scc = Some(!def.dead);
             }
             if !def.dead {
-                self.add_value(def.temp, size, node);
+                self.add_value(def.temp, node);
                 made += size;
-                inherits |= self.seen[def.temp.index()].feeds_phi == self.builds
-                    || matches!(def.constraint, Constraint::Tied(_));
+                inherits |=
+                    feeds_phi == self.builds || matches!(def.constraint, Constraint::Tied(_));
             } else if is_written(instr, def) {
                 scratch += size;
             }
@@ -262,7 +264,7 @@ impl Graph {
         for operand in &instr.operands[..] {
             let Some(temp) = operand.temp() else { continue };
             if self.seen[temp.index()].numbered != self.builds {
-                self.add_value(temp, Pressure::of(Demand::of(program.class(temp))), NONE);
+                self.add_value(temp, NONE);
             }
             let value = self.seen[temp.index()].value;
             let Value { producer, last_read: previous, size, .. } = self.values[value as usize];

@@ -53,9 +53,7 @@ impl Selector<'_> {
                 false => self.operand(arg),
             };
         }
-        let result = self.alu(op, &operands[..args.len()]);
-        self.last().fields = Fields::Vop3(modifiers);
-        result
+        self.modified_alu(op, &operands[..args.len()], modifiers)
     }
 
     fn float_source(&mut self, mut value: Value, index: usize, found: &mut Modifiers) -> Operand {
@@ -85,9 +83,8 @@ impl Selector<'_> {
         let mut modifiers = Modifiers::default();
         let source = self.float_source(value, 0, &mut modifiers);
         let one = Operand::new(Source::Constant(by_width(ty, ONE)), source.halves);
-        let result = self.alu(by_width(ty, [v_mul_f16, v_mul_f32, v_mul_f64]), &[source, one]);
-        self.last().fields = Fields::Vop3(modifiers);
-        result
+        let multiply = by_width(ty, [v_mul_f16, v_mul_f32, v_mul_f64]);
+        self.modified_alu(multiply, &[source, one], modifiers)
     }
 
     fn change_sign(&mut self, value: Value, alu: Alu, is_scalar: bool) -> Operand {

@@ -55,7 +55,8 @@ pub fn run(lowered: &Lowered) -> Result<Program> {
         exact: None,
         is_exact_math: false,
     };
-    selector.begin_block();
+    let first = selector.begin_block();
+    selector.program.blocks[first].instrs.reserve(function.value_count());
     selector.start();
     selector.top_level()?;
     selector.fence(Pseudo::End, &[], &[]);
@@ -181,10 +182,13 @@ impl Selector<'_> {
             self.values[value.index()].pieces = (0, 0);
         }
         self.values[value.index()].whole = Some(result);
-        self.split_for_users(value);
+        if self.function[value].ty != Type::B32 {
+            self.split_for_users(value);
+        }
     }
 
     /// The value as a source of an instruction, which cannot take an undefined one.
+    #[inline]
     fn operand(&mut self, value: Value) -> Operand {
         match self.or_undef(value) {
             Operand { source: Source::Undef, halves, .. } => {
@@ -194,7 +198,15 @@ impl Selector<'_> {
         }
     }
 
+    #[inline]
     fn or_undef(&mut self, value: Value) -> Operand {
+        match self.values[value.index()].whole {
+            Some(whole) if self.function[value].ty == Type::B32 => whole,
+            _ => self.other_operand(value),
+        }
+    }
+
+    fn other_operand(&mut self, value: Value) -> Operand {
         let ty = self.function[value].ty;
         match (self.function[value].op, ty) {
             (ir::Op::Undef, _) => Operand::new(Source::Undef, self.class(ty, Bank::Vgpr).halves),
@@ -255,24 +267,35 @@ impl Selector<'_> {
 
     fn begin_block(&mut self) -> usize {
         let (weight, loop_depth) = (self.weight, self.loop_depth);
-        self.program.blocks.push(Block { weight, loop_depth, ..Block::default() });
+        // The room for all that may yet come is passed on, so that no block has to grow.
+        let mut instrs = Vec::new();
+        if let Some(ended) = self.program.blocks.last_mut() {
+            instrs.reserve_exact(ended.instrs.len());
+            instrs.append(&mut ended.instrs);
+            std::mem::swap(&mut instrs, &mut ended.instrs);
+        }
+        self.program.blocks.push(Block { instrs, weight, loop_depth, ..Block::default() });
         self.scc = None;
         self.block()
     }
 
     /// Appends an instruction with a new temporary for each class.
     fn push(&mut self, opcode: Opcode, classes: &[Class], operands: &[Operand]) -> &mut Instr {
-        let mut instr = Instr::new(opcode, &[], operands);
-        instr.exact = self.is_exact_math;
+        let Program { blocks, classes: temps, .. } = &mut self.program;
+        let instrs = &mut blocks.last_mut().expect("a block has begun").instrs;
+        instrs.push(Instr { exact: self.is_exact_math, ..Instr::new(opcode, &[], operands) });
+        let instr = instrs.last_mut().expect("an instruction was just added");
         for &class in classes {
-            instr.defs.push(Def::new(self.program.new_temp(class)));
-            self.scc = self.scc.filter(|_| class != Class::SCC);
+            instr.defs.push(Def::new(Temp(temps.len() as u32)));
+            temps.push(class);
+            if class.bank == Bank::Scc {
+                self.scc = None;
+            }
         }
-        let block = self.block();
-        self.program.blocks[block].instrs.push(instr);
-        self.last()
+        instr
     }
 
+    #[inline]
     fn last(&mut self) -> &mut Instr {
         let block = self.block();
         self.program.blocks[block].instrs.last_mut().expect("an instruction was just added")
@@ -285,8 +308,7 @@ impl Selector<'_> {
     }
 
     fn pseudo(&mut self, pseudo: Pseudo, class: Class, operands: &[Operand]) -> Operand {
-        self.push(Opcode::Pseudo(pseudo), &[class], operands);
-        self.result(0)
+        Operand::of(self.push(Opcode::Pseudo(pseudo), &[class], operands).defs[0].temp, class)
     }
 
     /// A pseudo-instruction that stays where it is, such as a terminator.
@@ -300,6 +322,10 @@ impl Selector<'_> {
 
     /// An ALU instruction, with the results that the opcode table gives it. Gives the first.
     fn alu(&mut self, op: Op, operands: &[Operand]) -> Operand {
+        self.modified_alu(op, operands, Modifiers::default())
+    }
+
+    fn modified_alu(&mut self, op: Op, operands: &[Operand], modifiers: Modifiers) -> Operand {
         let mut classes = [Class::SCC; 3];
         for (class, &ty) in classes.iter_mut().zip(op.defs()) {
             let dwords = u32::from(ty.dwords(self.program.wave_size));
@@ -314,9 +340,9 @@ impl Selector<'_> {
         let count = op.defs().len() + usize::from(op.writes_scc());
         let instr = self.push(Opcode::Machine(op), &classes[..count], operands);
         if op.is_valu() {
-            instr.fields = Fields::Vop3(Modifiers::default());
+            instr.fields = Fields::Vop3(modifiers);
         }
-        self.result(0)
+        Operand::of(instr.defs[0].temp, classes[0])
     }
 }
 

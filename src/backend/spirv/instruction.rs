@@ -1,8 +1,14 @@
 //! One instruction of the word slice.
 
+use std::sync::LazyLock;
+
 use ::spirv::Op;
 
 use crate::backend::{Error, Result};
+
+/// The core opcodes, which `Op::from_u32` would search for among all the extensions'.
+static CORE: LazyLock<[Option<Op>; 512]> =
+    LazyLock::new(|| std::array::from_fn(|code| Op::from_u32(code as u32)));
 
 #[derive(Clone, Copy)]
 pub struct Instruction<'a> {
@@ -22,25 +28,25 @@ impl std::ops::Index<usize> for Instruction<'_> {
 }
 
 #[cold]
-fn unknown(opcode: u32) -> Error {
+fn unreadable(offset: usize, opcode: u32, is_whole: bool) -> Error {
     /// The opcodes from here on belong to extensions.
     const EXTENSIONS: u32 = 4096;
     match opcode {
+        _ if !is_whole => Error::invalid(format!("the instruction at word {offset} is cut off")),
         ..EXTENSIONS => Error::invalid(format!("unknown opcode {opcode}")),
         _ => Error::unsupported(format!("the extension with the opcode {opcode}")),
     }
 }
 
 impl<'a> Instruction<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn at(words: &'a [u32], offset: usize) -> Result<Self> {
         let first = words.get(offset).copied().unwrap_or(0);
-        let Some(operands) = words.get(offset + 1..offset + (first >> 16) as usize) else {
-            return Err(Error::invalid(format!("the instruction at word {offset} is cut off")));
-        };
-        match Op::from_u32(first & 0xffff) {
-            Some(op) => Ok(Self { op, offset, operands }),
-            None => Err(unknown(first & 0xffff)),
+        let opcode = first & 0xffff;
+        let op = CORE.get(opcode as usize).copied().unwrap_or_else(|| Op::from_u32(opcode));
+        match (op, words.get(offset + 1..offset + (first >> 16) as usize)) {
+            (Some(op), Some(operands)) => Ok(Self { op, offset, operands }),
+            (_, operands) => Err(unreadable(offset, opcode, operands.is_some())),
         }
     }
 

@@ -199,10 +199,14 @@ impl Clock {
         *ready = time.max(*ready);
     }
 
+    #[inline(always)]
     fn await_registers(&mut self, operand: Operand) {
-        for &ready in self.register_ready.get(operand.registers()).unwrap_or_default() {
-            self.now = self.now.max(ready);
-        }
+        let Operand::Reg(Reg(first), dwords) = operand else { return };
+        let ready = |register: usize| self.register_ready[register % REGISTERS];
+        self.now = match dwords {
+            1 => self.now.max(ready(first.into())),
+            _ => operand.registers().map(ready).fold(self.now, i32::max),
+        };
     }
 
     fn await_counter(&mut self, counter: usize, outstanding: u8) {
@@ -287,7 +291,7 @@ impl Clock {
             self.counters[counter].push_front(self.now + estimate);
             ready = ready.max(start + estimate);
         }
-        for def in instruction.defs {
+        for def in instruction.defs.iter().filter(|def| matches!(def, Operand::Reg(..))) {
             def.registers().for_each(|register| self.set_ready(register, ready));
         }
         if op.writes_scc() {

@@ -17,6 +17,7 @@ pub use range::{max_value, possible_bits};
 use crate::backend::ir::{Alu, Builder, Image, ImageKind, Lod, Op, Type, Value};
 
 /// A simpler value that equals this instruction's, if there is one. It is no arithmetic.
+#[inline]
 pub fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
     match op {
         Op::Tuple => tuple(b, ty, args),
@@ -53,15 +54,15 @@ pub fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Val
     }
 }
 
+#[inline(always)]
 pub fn simplify_arithmetic(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
     use Alu::*;
     if alu == Select {
         return logic::select(b, ty, args[0], args[1], args[2]);
     }
-    let (first, last) = (b[args[0]].op, b[args[args.len() - 1]].op);
-    let may_be_known = |op| matches!(op, Op::Const(_) | Op::Undef | Op::Alu(Select));
-    if may_be_known(first)
-        && may_be_known(last)
+    let may_be_known = |arg: Value| matches!(b[arg].op, Op::Const(_) | Op::Undef | Op::Alu(Select));
+    if may_be_known(args[0])
+        && may_be_known(args[args.len() - 1])
         && let Some(folded) = fold(b, alu, ty, args)
     {
         return Some(folded);
