@@ -14,6 +14,9 @@ pub enum Temper {
     Signed,
     /// Floats of either sign up to 4, longer loops, and bit fields that are full.
     Large,
+    /// Floats of either sign that are all far above 1, or far below it, where guards begin to act.
+    Huge,
+    Tiny,
     /// Multiples of an eighth, on which much arithmetic is exact.
     Round,
     /// Zeros, large and tiny values, and those that the shader compares with.
@@ -42,19 +45,28 @@ pub struct Choices {
     /// Whether to fill a wave or more, where the number of invocations is free.
     pub crowded: bool,
     loops: Loops,
+    is_reckless: bool,
 }
 
 impl Choices {
     pub fn new(random: &mut Random, temper: Temper) -> Self {
         let gene = Gene { seed: random.bits() as u32, temper };
-        Self { genes: [gene; _], seed: random.bits(), crowded: false, loops: Loops::Any }
+        Self {
+            genes: [gene; _],
+            seed: random.bits(),
+            crowded: false,
+            loops: Loops::Any,
+            is_reckless: random.one_in(3),
+        }
     }
 
     pub fn mutate(&mut self, random: &mut Random, genes: u128) {
         for (_, gene) in
             self.genes.iter_mut().enumerate().filter(|(index, _)| genes >> index & 1 != 0)
         {
-            let temper = random.pick(&[Temper::Bold, Temper::Bold, Temper::Signed, Temper::Large]);
+            use Temper::*;
+            let temper =
+                random.pick(&[Bold, Bold, Bold, Bold, Signed, Signed, Large, Large, Huge, Tiny]);
             *gene = Gene { seed: random.bits() as u32, temper };
         }
     }
@@ -69,12 +81,18 @@ impl Choices {
         Some(Self { loops, crowded: false, ..self.clone() })
     }
 
-    /// Draws the images anew, and a few of the other values in the same temper.
+    /// Draws the images anew, or some of the other values.
     pub fn shake(&mut self, random: &mut Random) {
-        (self.seed, self.crowded) = (random.bits(), false);
-        for gene in &mut self.genes {
-            if random.one_in(8) {
-                gene.seed = random.bits() as u32;
+        self.crowded = false;
+        if random.one_in(2) {
+            self.seed = random.bits();
+        }
+        let rarity = random.pick(&[3, 8]);
+        for index in 0..self.genes.len() {
+            match random.below(2 * rarity) {
+                0 => self.genes[index].seed = random.bits() as u32,
+                1 => self.mutate(random, 1 << index),
+                _ => {}
             }
         }
     }
@@ -84,7 +102,14 @@ impl Choices {
         let (Gene { seed, temper }, hint) = (self.genes[site.gene()], &site.hint);
         let seed = mix(site.key, seed.into());
         let own = Random::new(mix(seed, if hint.has(UNIFORM) { 0 } else { instance }));
-        let mut draw = Draw { hint, temper, loops: self.loops, common: Random::new(seed), own };
+        let mut draw = Draw {
+            hint,
+            temper,
+            loops: self.loops,
+            is_reckless: self.is_reckless,
+            common: Random::new(seed),
+            own,
+        };
         let width = site.scalar.width;
         let is_float = match site.scalar.class {
             Class::Float => hint.has(FLOAT | HALVES) || !hint.has(INDEXES | STEERS | BIT_FIELDS),
@@ -111,6 +136,7 @@ struct Draw<'a> {
     hint: &'a Hint,
     temper: Temper,
     loops: Loops,
+    is_reckless: bool,
     /// The same for all of a site's values, and different for each.
     common: Random,
     own: Random,
@@ -130,7 +156,9 @@ impl Draw<'_> {
     fn float(&mut self) -> f64 {
         let hint = self.hint;
         let size = self.own.between(0.1, 1.0);
-        let may_be_negative = self.temper != Temper::Mild && !hint.has(POSITIVE);
+        // That a float must be positive is only a guess, which some trials do without.
+        let is_free = !hint.has(POSITIVE) || self.is_reckless && !hint.has(INDEXES | ENDS_LOOP);
+        let may_be_negative = self.temper != Temper::Mild && is_free;
         let sign = if may_be_negative && self.own.one_in(2) { -1.0 } else { 1.0 };
         if self.temper != Temper::Bold {
             return match self.temper {
@@ -138,6 +166,8 @@ impl Draw<'_> {
                 _ if hint.has(SCALE) && !hint.has(ENDS_LOOP) => 1.0 / (64.0 + size * 128.0).round(),
                 Temper::Round => sign * (size * 8.0).round() / 8.0,
                 Temper::Large if !hint.has(ENDS_LOOP | INDEXES) => sign * size * 4.0,
+                Temper::Huge if !hint.has(INDEXES) => sign * size * 32.0,
+                Temper::Tiny if !hint.has(ENDS_LOOP) => sign * size / 2048.0,
                 _ => sign * size,
             };
         }

@@ -14,6 +14,10 @@ const ERROR_MARGIN: f64 = 2.0;
 /// Floats that differ by more than this confirm nothing, however large their bound is.
 const CLOSE_RELATIVE: f64 = 1.0 / 64.0;
 const CLOSE_ABSOLUTE: f64 = 1.0 / 2048.0;
+/// Right code is seldom more units in the last place away than this.
+const USUAL_UNITS: f64 = 1024.0;
+/// What a difference in an unsure value counts for, against one at the bound of a sure value.
+const UNSURE_WEIGHT: f64 = 1.0 / 16.0;
 
 /// What the machine gave for one scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +89,28 @@ pub fn likeness(expected: Cell, scalar: Scalar, actual: u64, slack: f64) -> Like
     }
 }
 
+/// The share of its bound that a difference takes up, unless rounding often goes that far.
+fn suspicion(
+    expected: Cell,
+    scalar: Scalar,
+    actual: Actual,
+    likeness: Likeness,
+    slack: f64,
+) -> f64 {
+    let weight = if expected.trust == Trust::Sure { 1.0 } else { UNSURE_WEIGHT };
+    match (likeness, actual) {
+        (Likeness::Different, _) => weight,
+        (_, Actual::Bits(bits)) if expected.kind == Kind::of_float(scalar.width) => {
+            let [a, b] = [expected.bits, bits].map(|bits| to_real(bits, scalar.width));
+            let excess = (a - b).abs() - slack;
+            let usual = USUAL_UNITS * Precision::of(scalar.width).unit * (a.abs() + 1.0 / 16.0);
+            let share = excess / (ERROR_MARGIN * f64::from(expected.error));
+            if excess > usual { weight * share.min(1.0) } else { 0.0 }
+        }
+        _ => 0.0,
+    }
+}
+
 fn show(bits: u64, scalar: Scalar, kind: Kind) -> String {
     match (scalar.class, kind) {
         (Class::Bool, _) => (bits != 0).to_string(),
@@ -149,7 +175,9 @@ pub struct Evidence {
     pub excuses_garbage: bool,
     /// A value of this trial is far off, where a decision may have tipped.
     is_suspect: bool,
-    pub suspect_trials: u32,
+    suspect_trials: u32,
+    /// How near the last trials came to showing it wrong, from 0 to 1.
+    pub suspicion: f64,
 }
 
 impl Evidence {
@@ -207,6 +235,10 @@ impl Evidence {
         };
         let is_nan = expected.kind == Kind::of_float(scalar.width)
             && to_real(expected.bits, scalar.width).is_nan();
+        if expected.trust <= Trust::Unsure && actual != Actual::Bits(expected.bits) {
+            self.suspicion =
+                self.suspicion.max(suspicion(expected, scalar, actual, likeness, slack));
+        }
         let record = self.records.entry(key).or_default();
         let count = match (likeness, expected.trust) {
             (Likeness::Same, Trust::Sure) => &mut record.trial.confirmed,

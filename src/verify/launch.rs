@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::random::AddressMap;
+use super::random::{AddressMap, AddressSet};
 use super::world::World;
-use crate::isa::abi::Interpolation;
+use crate::isa::abi::{Interpolation, NggAbi};
 
 /// One workgroup, or one wave of fragments.
 #[derive(Clone, Debug)]
@@ -79,6 +79,8 @@ pub struct Fragments {
     /// Flat shading has been applied.
     pub attributes: Vec<Vec<[[Output; 4]; 3]>>,
     pub view_index: u32,
+    /// The words that an earlier wave, which this one overlaps, is still at work on.
+    pub contested: AddressSet,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -96,6 +98,10 @@ pub struct Fragment {
     pub layer: u32,
     /// The covered samples of the whole pixel.
     pub coverage: u32,
+    /// Whether the primitive covers all of the pixel's area.
+    pub is_inside: bool,
+    /// The logarithms of its width and height in pixels, each 0 or 1.
+    pub size: [u32; 2],
 }
 
 impl Fragment {
@@ -136,6 +142,13 @@ pub struct Outcome {
     /// Hull: the words of the two rings, from the workgroup's offset on.
     pub factors: Vec<Output>,
     pub off_chip: Vec<Output>,
+    /// All that `v_sin_f32` and `v_cos_f32` gave.
+    pub sines: Vec<f32>,
+}
+
+/// Whether an export for the point size and its like comes before the clip distances.
+pub fn has_second_position(ngg: &NggAbi) -> bool {
+    ngg.writes_point_size || ngg.writes_layer || ngg.writes_viewport || ngg.writes_shading_rate
 }
 
 /// Why the machine stopped short.

@@ -52,7 +52,8 @@ impl Random {
     }
 }
 
-pub type AddressMap<T> = HashMap<u64, T, BuildHasherDefault<AddressHasher>>;
+pub type QuickMap<K, T> = HashMap<K, T, BuildHasherDefault<AddressHasher>>;
+pub type AddressMap<T> = QuickMap<u64, T>;
 pub type AddressSet = HashSet<u64, BuildHasherDefault<AddressHasher>>;
 
 /// Quick, and without a key of its own, so that a map's order is the same in every run.
@@ -62,6 +63,11 @@ pub struct AddressHasher(u64);
 impl Hasher for AddressHasher {
     fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    #[inline]
+    fn write_usize(&mut self, value: usize) {
+        self.write_u64(value as u64);
     }
 
     #[inline]

@@ -1,17 +1,19 @@
 //! Looks for inputs that run the blocks which have not run yet: it takes inputs that reached a
 //! branch, and changes those that the branch depends on.
 
-use super::choices::{Choices, Temper};
-use super::interpreter::Visited;
+use super::choices::Choices;
+use super::choices::Temper::{self, *};
 use super::interpreter::program::{Exit, Program};
+use super::interpreter::{STAGES, Visit, Visited};
 use super::random::Random;
 use super::shaders::Shaders;
 use super::verdict::Coverage;
 
-const OPENING: [Temper; 2] = [Temper::Mild, Temper::Signed];
+const OPENING: [Temper; 2] = [Mild, Signed];
 /// `Bold` stands for a mixture.
-const FRESH: [Temper; 6] =
-    [Temper::Large, Temper::Bold, Temper::Signed, Temper::Bold, Temper::Large, Temper::Round];
+const FRESH: [Temper; 10] = [Large, Bold, Huge, Signed, Bold, Large, Tiny, Bold, Round, Bold];
+/// In how many trials a block should have a telling visit.
+const ENOUGH: u32 = 6;
 
 pub struct Search<'a> {
     shaders: &'a Shaders<'a>,
@@ -20,40 +22,38 @@ pub struct Search<'a> {
     fresh: usize,
     /// The inputs that were compared, and the blocks that each ran.
     kept: Vec<(Choices, Visited)>,
-    covered: Visited,
-    /// The SPIR-V blocks among them, of which inlining makes several copies.
-    covered_sources: Visited,
+    /// For each block that has run, in how many of those its visit was telling.
+    tellings: [Vec<Option<u32>>; STAGES],
+    /// The SPIR-V blocks that have run, of which inlining makes several copies.
+    covered: [Vec<bool>; STAGES],
 }
 
-fn ran(visited: &Visited, program: &Program, block: u32) -> bool {
-    visited[program.stage].get(block as usize) == Some(&true)
+fn visit(visited: &Visited, program: &Program, block: u32) -> Visit {
+    visited[program.stage].get(block as usize).copied().unwrap_or(Visit::Never)
 }
 
 impl<'a> Search<'a> {
     pub fn new(shaders: &'a Shaders<'a>, seed: u64) -> Self {
-        let (mut covered, mut covered_sources) = (Visited::default(), Visited::default());
-        for program in shaders.all() {
-            covered[program.stage] = vec![false; program.blocks.len()];
-            covered_sources[program.stage] = vec![false; program.spirv_blocks as usize];
-        }
-        Self {
+        let mut search = Self {
             shaders,
             random: Random::new(seed),
             proposed: 0,
             fresh: 0,
             kept: Vec::new(),
-            covered,
-            covered_sources,
+            tellings: Default::default(),
+            covered: Default::default(),
+        };
+        for program in shaders.all() {
+            search.tellings[program.stage] = vec![None; program.blocks.len()];
+            search.covered[program.stage] = vec![false; program.spirv_blocks as usize];
         }
+        search
     }
 
     fn is_wanted(&self, program: &Program, block: u32) -> bool {
         let block = &program.blocks[block as usize];
         !matches!(block.exit, Exit::Unreachable)
-            && block
-                .covers
-                .iter()
-                .any(|&source| !self.covered_sources[program.stage][source as usize])
+            && block.covers.iter().any(|&source| !self.covered[program.stage][source as usize])
     }
 
     /// The branches that have run and have a side that has not.
@@ -63,7 +63,7 @@ impl<'a> Search<'a> {
         });
         let is_open = |&(program, block): &(&Program, u32)| {
             let mut targets = program.blocks[block as usize].exit.targets();
-            ran(&self.covered, program, block)
+            self.tellings[program.stage][block as usize].is_some()
                 && targets.any(|target| self.is_wanted(program, target))
         };
         branches.filter(is_open).collect()
@@ -71,7 +71,7 @@ impl<'a> Search<'a> {
 
     /// The share of all the stages' blocks that has run.
     pub fn progress(&self) -> f64 {
-        let Coverage { executed, blocks } = self.coverage(0..self.covered_sources.len());
+        let Coverage { executed, blocks } = self.coverage(0..self.covered.len());
         if blocks == 0 { 1.0 } else { f64::from(executed) / f64::from(blocks) }
     }
 
@@ -96,21 +96,22 @@ impl<'a> Search<'a> {
             self.fresh += 1;
             let temper = FRESH[(self.fresh - 1) % FRESH.len()];
             let mut choices = Choices::new(random, temper);
-            if temper == Temper::Bold {
-                choices = Choices::new(random, Temper::Mild);
+            if temper == Bold {
+                choices = Choices::new(random, Mild);
                 let some = genes(random)
-                    & if self.fresh.is_multiple_of(4) { u128::MAX } else { genes(random) };
+                    & if self.fresh.is_multiple_of(5) { u128::MAX } else { genes(random) };
                 choices.mutate(random, some);
             }
             return choices;
         }
         let (program, branch) = random.pick(&frontier);
-        let parents: Vec<_> =
-            self.kept.iter().filter(|(_, visited)| ran(visited, program, branch)).collect();
-        let (parent, visited) = random.pick(&parents);
+        let parent = self.parent(program, branch);
+        let ((parent, visited), random) = (&self.kept[parent], &mut self.random);
         let mut choices = parent.clone();
         // One trial can open several branches.
-        let reached = frontier.iter().filter(|&&(program, block)| ran(visited, program, block));
+        let reached = frontier
+            .iter()
+            .filter(|&&(program, block)| visit(visited, program, block) != Visit::Never);
         let others = reached
             .fold(0, |all, &(program, block)| all | program.blocks[block as usize].steered_by);
         let own = program.blocks[branch as usize].steered_by;
@@ -130,33 +131,59 @@ impl<'a> Search<'a> {
         choices
     }
 
-    pub fn finds_more(&self, visited: &Visited) -> bool {
-        self.shaders.all().any(|program| {
-            (0..program.blocks.len() as u32)
-                .any(|block| ran(visited, program, block) && self.is_wanted(program, block))
+    /// The blocks that have run, but seldom in a way that could show a fault.
+    fn untested(&self) -> impl Iterator<Item = (&'a Program, u32)> {
+        self.shaders.all().flat_map(|program| {
+            let blocks = (0..).zip(&self.tellings[program.stage]);
+            let is_untested = |count: Option<u32>| count.is_some_and(|count| count < ENOUGH);
+            blocks
+                .filter(move |(_, count)| is_untested(**count))
+                .map(move |(block, _)| (program, block))
         })
+    }
+
+    pub fn has_untested_blocks(&self) -> bool {
+        self.untested().next().is_some()
+    }
+
+    /// Inputs like those that did best by one of these blocks.
+    pub fn propose_again(&mut self) -> Choices {
+        let untested: Vec<_> = self.untested().collect();
+        if untested.is_empty() {
+            return self.propose(true);
+        }
+        let (program, block) = self.random.pick(&untested);
+        let parent = self.parent(program, block);
+        let mut choices = self.kept[parent].0.clone();
+        choices.shake(&mut self.random);
+        choices
+    }
+
+    /// The number of a trial in which this block ran as well as in any.
+    fn parent(&mut self, program: &Program, block: u32) -> usize {
+        let visits = self.kept.iter().map(|(_, visited)| visit(visited, program, block));
+        let best = visits.clone().max();
+        let parents = visits.enumerate().filter(|&(_, visit)| Some(visit) == best);
+        self.random.pick(&parents.map(|(number, _)| number).collect::<Vec<_>>())
     }
 
     pub fn keep(&mut self, choices: Choices, visited: Visited) {
         for program in self.shaders.all() {
-            for (index, block) in program
-                .blocks
-                .iter()
-                .enumerate()
-                .filter(|&(index, _)| ran(&visited, program, index as u32))
-            {
-                self.covered[program.stage][index] = true;
-                block.covers.iter().for_each(|&source| {
-                    self.covered_sources[program.stage][source as usize] = true
-                });
+            let visits = program.blocks.iter().zip(&visited[program.stage]);
+            for ((block, &visit), count) in visits.zip(&mut self.tellings[program.stage]) {
+                if visit != Visit::Never {
+                    *count.get_or_insert(0) += u32::from(visit == Visit::Telling);
+                    for &source in &block.covers {
+                        self.covered[program.stage][source as usize] = true;
+                    }
+                }
             }
         }
         self.kept.push((choices, visited));
     }
 
     pub fn coverage(&self, stages: impl Iterator<Item = usize>) -> Coverage {
-        let blocks: Vec<bool> =
-            stages.flat_map(|stage| &self.covered_sources[stage]).copied().collect();
+        let blocks: Vec<bool> = stages.flat_map(|stage| &self.covered[stage]).copied().collect();
         Coverage {
             executed: blocks.iter().filter(|&&covered| covered).count() as u32,
             blocks: blocks.len() as u32,

@@ -15,19 +15,22 @@ pub struct Shaders<'a> {
     pub pipeline: &'a Pipeline,
     /// By kind of stage. An error names what the interpreter does not support.
     programs: [Option<Result<Program, String>>; STAGES],
+    /// What each trial's world begins as.
+    world: World,
 }
 
 impl<'a> Shaders<'a> {
     pub fn new(pipeline: &'a Pipeline) -> Self {
-        let world = World::new(&pipeline.layout, 0);
+        let mut world = World::new(&pipeline.layout, 0);
         let mut programs = [const { None }; STAGES];
         let mut consumers = HashMap::from([
             (Meaning::BuiltIn(BuiltIn::Layer, 0), Hint::below(8)),
             (Meaning::BuiltIn(BuiltIn::ViewportIndex, 0), Hint::below(16)),
+            (Meaning::BuiltIn(BuiltIn::PrimitiveShadingRateKHR, 0), Hint::below(11)),
         ]);
         let mut hints: AddressMap<Hint> = AddressMap::default();
         for stage in pipeline.stages.iter().rev().filter(|stage| (stage.kind as usize) < STAGES) {
-            let program = decode(stage, &world, &consumers).map_err(|error| error.to_string());
+            let program = decode(stage, &mut world, &consumers).map_err(|error| error.to_string());
             if let Ok(program) = &program {
                 for port in &program.inputs {
                     consumers
@@ -46,7 +49,7 @@ impl<'a> Shaders<'a> {
         for program in programs.iter_mut().flatten().flatten() {
             program.sites.iter_mut().for_each(|site| site.hint = hints[&site.key]);
         }
-        Self { pipeline, programs }
+        Self { pipeline, programs, world }
     }
 
     pub fn get(&self, kind: StageKind) -> Option<&Program> {
@@ -62,7 +65,8 @@ impl<'a> Shaders<'a> {
     }
 
     pub fn world(&self, seed: u64) -> World {
-        let mut world = World::new(&self.pipeline.layout, seed);
+        let mut world = self.world.clone();
+        world.seed = seed;
         let mut random = Random::new(seed);
         for &(resource, usage) in self.all().flat_map(|program| &program.usages) {
             let resource = &mut world.resources[resource as usize];

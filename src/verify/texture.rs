@@ -25,7 +25,8 @@ pub struct ImageType {
     pub arrayed: bool,
     pub multisampled: bool,
     pub integer: bool,
-    /// A load gives 0, 0, 0, 1 for the channels past these, and a store drops them.
+    /// A load gives 0, 0, 0, 1 for the channels past these, and a store drops them. A 64-bit
+    /// channel counts twice.
     pub channels: u8,
 }
 
@@ -45,8 +46,8 @@ pub struct Image {
     pub layers: u32,
     pub levels: u32,
     pub samples: u32,
-    /// Whether its filtered values leave [0, 1], as those of a float format may.
-    is_wide: bool,
+    /// [`Self::range`], in [`RANGE_STEPS`].
+    range: [i32; 2],
     seed: u64,
 }
 
@@ -128,6 +129,16 @@ pub fn cube_gradient(face: u32, ds: f32, dt: f32) -> [f32; 3] {
     }
 }
 
+/// The residency code of a texel: 1 if it is absent. Its channels have values all the same.
+pub fn texel_residency(seed: u64, address: u64) -> u32 {
+    mix(!seed, address).is_multiple_of(3).into()
+}
+
+/// The residency code of a lookup, from the last of its [`Image::waves`].
+pub fn lookup_residency(wave: f64) -> u32 {
+    (wave < 0.3).into()
+}
+
 /// Bits of a texel's address, above the 4 that select a byte: x, y, z, level or sample.
 const TEXEL_FIELDS: [u32; 4] = [16, 14, 10, 5];
 const TEXELS: u64 = 1 << 63;
@@ -138,12 +149,33 @@ const STEEPEST_WEIGHT: f64 = 0.7;
 const OVERSHOOT: f64 = 0.04;
 /// An integer image's filtered values are below this.
 pub const INTEGER_STEPS: f64 = 6.0;
+const RANGE_STEPS: f64 = 256.0;
 
 impl Image {
     pub(super) fn new(id: ResourceId, declared: ImageType, seed: u64) -> Self {
+        // These hold for all the images of a trial.
+        let is_ordinary = declared.integer || mix(seed, u64::MAX).is_multiple_of(3);
+        let is_large = mix(seed, u64::MAX - 1).is_multiple_of(8);
         let seed = mix(seed, id.0.into());
         let draw = |salt: u64, low: u32, span: u64| low + (mix(seed, salt) % span) as u32;
-        let (width, height) = (draw(0, 24, 200), draw(1, 24, 200));
+        // The edges of a small image lie within the first few workgroups.
+        let is_small = draw(8, 0, 3) == 0;
+        let (width, height) = match is_small {
+            // A descriptor has 14 bits for the size of a level that may be two above the view's.
+            _ if is_large => (draw(0, 256, 3840), draw(1, 256, 3840)),
+            true => (draw(0, 16, 12), draw(1, 3, 20)),
+            false => (draw(0, 24, 200), draw(1, 24, 200)),
+        };
+        // A float format holds values that are signed or bright; any format, dark or even ones.
+        let range = match draw(5, 0, 8) {
+            _ if is_ordinary => [0, 256],
+            0 => [-256, 1024],
+            1 => [-1024, 1280],
+            2 | 3 => [0, 256 << draw(6, 1, 5)],
+            4 => [0, 256 >> draw(6, 1, 6)],
+            5 => [draw(7, 0, 256) as i32, 256 >> draw(6, 2, 4)],
+            _ => [0, 256],
+        };
         let extent = match declared.shape {
             Shape::D1 | Shape::Buffer => [width, 1, 1],
             Shape::D2 | Shape::InputAttachment => [width, height, 1],
@@ -158,7 +190,7 @@ impl Image {
             layers: if declared.arrayed { draw(3, 4, 9) } else { 1 },
             levels: if has_levels { draw(4, 4, 2) } else { 1 },
             samples: if declared.multisampled { 8 } else { 1 },
-            is_wide: !declared.integer && draw(5, 0, 4) == 0,
+            range,
             seed,
         }
     }
@@ -202,21 +234,24 @@ impl Image {
         0x7654_3210 ^ ((mix(self.seed, self.texel(at, 0)) % 8) as u32 * 0x1111_1111)
     }
 
-    /// The four channels as a shader receives them.
-    pub fn sample(&self, lookup: &Lookup) -> [u32; 4] {
-        self.waves(lookup).map(|wave| self.finish(lookup, wave))
+    /// The four channels as a shader receives them, and the residency code.
+    pub fn sample(&self, lookup: &Lookup) -> ([u32; 4], u32) {
+        let waves = self.waves(lookup);
+        (waves.map(|wave| self.finish(lookup, wave)), lookup_residency(waves[3]))
     }
 
-    /// The width of the range of filtered values, which is [0, 1] or [-1, 3].
-    pub fn span(&self, lookup: &Lookup) -> f64 {
+    /// The least filtered value, and how far above it the greatest lies.
+    #[inline]
+    pub fn range(&self, lookup: &Lookup) -> [f64; 2] {
         let is_color = lookup.reference.is_none() && lookup.filter != Filter::QueryLod;
-        if self.is_wide && is_color { 4.0 } else { 1.0 }
+        if is_color { self.range.map(|end| f64::from(end) / RANGE_STEPS) } else { [0.0, 1.0] }
     }
 
     /// One of [`Self::waves`] as a channel's bits.
+    #[inline]
     pub fn finish(&self, lookup: &Lookup, wave: f64) -> u32 {
-        let value = wave.clamp(0.0, 1.0);
-        let value = value * self.span(lookup) - (self.span(lookup) - 1.0) / 3.0;
+        let [least, span] = self.range(lookup);
+        let value = least + span * wave.clamp(0.0, 1.0);
         match self.declared.integer && lookup.filter != Filter::QueryLod {
             true => (value * INTEGER_STEPS).min(INTEGER_STEPS - 1.0) as u32,
             false => (value as f32).to_bits(),
@@ -225,10 +260,6 @@ impl Image {
 
     /// The four channels before they are cut off at 0 and 1.
     pub fn waves(&self, lookup: &Lookup) -> [f64; 4] {
-        let operands = lookup.floats().map(|operand| match f64::from(operand) {
-            0.0 => 0.0,
-            operand => operand / (1.0 + operand.abs()).sqrt(),
-        });
         let query = lookup.filter == Filter::QueryLod;
         let layer = if query { 0 } else { lookup.layer.clamp(0, self.layers as i32 - 1) };
         let discrete = u64::from(lookup.sampler.0)
@@ -236,7 +267,8 @@ impl Image {
             | u64::from(lookup.reference.is_some()) << 32
             | u64::from(query) << 33;
         let seed = mix(self.seed, discrete);
-        std::array::from_fn(|index| {
+        let mut weights = [0; 4];
+        for (index, weights) in weights.iter_mut().enumerate() {
             // A gather's corners are texel offsets, as `ConstOffsets` and its lowerings need.
             let (channel, corner) = match lookup.filter {
                 Filter::Gather(channel) => (4 + channel, [[0, 1], [1, 1], [1, 0], [0, 0]][index]),
@@ -245,12 +277,17 @@ impl Image {
             let [x, y, z] = lookup.offset;
             let offset = [x.wrapping_add(corner[0]), y.wrapping_add(corner[1]), z];
             let key = offset.iter().fold(channel.into(), |key, &n| key << 6 | (n as u64 % 64));
-            let mut weights = mix(seed, key);
-            let mut phase = (weights >> 52) as f64 / 4096.0;
-            for operand in operands {
-                phase += operand * (((weights % 16) as f64 + 8.0) * (STEEPEST_WEIGHT / 23.0));
-                weights >>= 4;
+            *weights = mix(seed, key);
+        }
+        let mut phases = weights.map(|weights| f64::from((weights >> 52) as i32) / 4096.0);
+        for (index, &operand) in lookup.floats().iter().enumerate().filter(|(_, it)| **it != 0.0) {
+            let operand = f64::from(operand);
+            let unit = operand * (STEEPEST_WEIGHT / 23.0) / (1.0 + operand.abs()).sqrt();
+            for (phase, weights) in phases.iter_mut().zip(weights) {
+                *phase += unit * f64::from(((weights >> (4 * index)) as i32 & 15) + 8);
             }
+        }
+        phases.map(|phase| {
             let triangle = 2.0 * (phase - (phase as i64) as f64).abs() - 1.0;
             triangle.abs() * (1.0 + 2.0 * OVERSHOOT) - OVERSHOOT
         })

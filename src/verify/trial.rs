@@ -31,6 +31,8 @@ pub struct Subject<'a> {
     pub evidence: Evidence,
     /// Whether the interpreter can run its stages.
     is_understood: bool,
+    /// [`Outcome::sines`] of the last trial.
+    sines: Vec<f32>,
 }
 
 impl<'a> Subject<'a> {
@@ -53,6 +55,7 @@ impl<'a> Subject<'a> {
             machine: None,
             evidence: Evidence::new(seed),
             is_understood: false,
+            sines: Vec::new(),
         };
         if binary.abi.version != ABI_VERSION {
             subject.evidence.skip(format!("ABI version {}", binary.abi.version));
@@ -153,10 +156,11 @@ impl<'a> Subject<'a> {
         let machine = self.machine.as_ref().filter(|_| self.evidence.conclusion.is_none())?;
         let limit =
             STEPS_PER_STEP * effects.steps + SPARE_STEPS + u64::from(self.binary.code_size) * 4;
-        let outcome = machine
+        let mut outcome = machine
             .run(shaders.pipeline, world, launch, limit)
             .map_err(|fault| self.fail(fault, effects.doubt))
             .ok()?;
+        self.sines = std::mem::take(&mut outcome.sines);
         self.evidence.excuses_garbage = effects.doubt == Trust::Undefined;
         let judged = judge(&outcome, &mut self.evidence);
         stores::judge(
@@ -199,6 +203,21 @@ impl<'a> Subjects<'a> {
         [&self.compute, &self.hull, &self.ngg].into_iter().flatten().chain(fragment)
     }
 
+    /// How near the trials since the last call came to showing a fault.
+    pub fn take_suspicion(&mut self) -> f64 {
+        let fragment = self.fragment.as_mut().map(|(subject, _)| subject);
+        let all = [&mut self.compute, &mut self.hull, &mut self.ngg].into_iter().flatten();
+        all.chain(fragment).map(|it| std::mem::take(&mut it.evidence.suspicion)).fold(0.0, f64::max)
+    }
+
+    /// [`Environment::hardware_sines`] for the inputs of the last trial.
+    pub fn hardware_sines(&self) -> Vec<f32> {
+        let sines = self.all().flat_map(|subject| &subject.sines).map(|sine| sine.abs());
+        let mut sines: Vec<f32> = sines.collect();
+        sines.sort_unstable_by(f32::total_cmp);
+        sines
+    }
+
     /// An executable cannot be checked without the one that feeds it, and a hull's outputs show
     /// only in the executable after it.
     pub fn verdict(&self, subject: &Subject) -> Verdict {
@@ -223,13 +242,14 @@ impl<'a> Subjects<'a> {
         }
     }
 
-    pub fn interpret(&mut self, choices: &Choices, work: u64) -> Trial {
+    pub fn interpret(&mut self, choices: &Choices, hardware_sines: &[f32], work: u64) -> Trial {
         let (shaders, random) = (self.shaders, &mut Random::new(choices.seed.rotate_left(32)));
         let state = shaders.pipeline.graphics.as_ref();
         let environment = &mut Environment {
             robust_buffer_access: shaders.pipeline.robust_buffer_access,
             samples: state.map_or(1, |state| state.samples.clamp(1, 16)),
             fine_derivatives: self.fine_derivatives,
+            hardware_sines,
             ..Environment::new(shaders.world(choices.seed), choices, work)
         };
         let draw = state.map(|state| vertex::draw(state, random)).unwrap_or_default();
@@ -338,8 +358,11 @@ impl<'a> Subjects<'a> {
             &shaders.pipeline.graphics,
         ) && (ngg.is_some() || !routing.is_private || self.ngg.is_none())
         {
-            let launch =
-                shading.launch(routing, ngg.as_ref().map(|(outcome, lanes)| (outcome, lanes)));
+            let launch = shading.launch(
+                routing,
+                ngg.as_ref().map(|(outcome, lanes)| (outcome, lanes)),
+                &effects,
+            );
             let judge = |outcome: &Outcome, evidence: &mut Evidence| {
                 colors::judge(&shading, program, state, routing.fragment, outcome, evidence)
             };

@@ -6,6 +6,7 @@
 
 use super::random::{AddressMap, mix};
 use super::texture::{Image, ImageType};
+use crate::isa::abi::heap;
 use crate::pipeline::{DescriptorKind, Layout};
 
 /// Where the push constants lie.
@@ -19,6 +20,12 @@ pub const DEVICE_MEMORY: std::ops::Range<u64> = 0x5000 << 32..0x7000 << 32;
 const LARGE_BUFFER: u32 = 1 << 30;
 /// Longer descriptor arrays repeat their resources.
 const DISTINCT_ELEMENTS: u32 = 61;
+
+/// The set of the resources that lie in a descriptor heap. Their elements are byte offsets in it.
+pub const HEAP_SET: u32 = u32::MAX;
+pub const HEAP_BYTES: u32 = 1 << 20;
+/// Every descriptor's place and size in a heap is a multiple of this.
+const HEAP_GRANULE: u32 = 16;
 
 /// One buffer, image or sampler. A combined image sampler is both under one id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,6 +42,13 @@ pub struct Buffer {
     pub size: u32,
 }
 
+impl Buffer {
+    #[inline]
+    fn bound(id: ResourceId, size: Option<u32>) -> Self {
+        Self { address: BUFFERS + (u64::from(id.0) << 32), size: size.unwrap_or(LARGE_BUFFER) }
+    }
+}
+
 /// One binding of the layout, and how the shaders see it.
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -49,6 +63,12 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// [`World::buffer`] for one of its elements.
+    #[inline]
+    pub fn buffer(&self, id: ResourceId) -> Buffer {
+        Buffer::bound(id, self.size)
+    }
+
     pub fn element(&self, element: u32) -> ResourceId {
         ResourceId(((self.first + element % DISTINCT_ELEMENTS) % (1 << ResourceId::BITS)) as u16)
     }
@@ -60,29 +80,75 @@ pub struct World {
     pub resources: Vec<Resource>,
     /// By word address: the bits, and a mask of those that were chosen.
     words: AddressMap<(u32, u32)>,
+    /// For the resource heap and the sampler heap: by granule, the descriptor that is there, and
+    /// where that begins. Like memory, a heap is filled as the interpreter reads it.
+    heaps: [AddressMap<(ResourceId, u32)>; 2],
 }
 
 impl World {
     pub fn new(layout: &Layout, seed: u64) -> Self {
-        let mut resources = Vec::new();
-        let mut first = 0;
+        let mut world = Self { seed, ..Self::default() };
         for (set, bindings) in (0..).zip(&layout.sets) {
             for binding in bindings {
                 let inline = binding.kind == DescriptorKind::InlineUniformBlock;
                 let count = if inline { 1 } else { binding.count.max(1) };
-                resources.push(Resource {
-                    set,
-                    binding: binding.binding,
-                    kind: binding.kind,
-                    count,
-                    first,
-                    image_type: ImageType::default(),
-                    size: inline.then_some(binding.count),
-                });
-                first += count.min(DISTINCT_ELEMENTS);
+                world.add(set, binding.binding, binding.kind, count).size =
+                    inline.then_some(binding.count);
             }
         }
-        Self { seed, resources, words: AddressMap::default() }
+        world
+    }
+
+    fn add(&mut self, set: u32, binding: u32, kind: DescriptorKind, count: u32) -> &mut Resource {
+        let last = self.resources.last();
+        let first = last.map_or(0, |last| last.first + last.count.min(DISTINCT_ELEMENTS));
+        let (index, image_type) = (self.resources.len(), ImageType::default());
+        self.resources.push(Resource { set, binding, kind, count, first, image_type, size: None });
+        &mut self.resources[index]
+    }
+
+    /// The index of the resource that stands for all of a heap's descriptors of one type.
+    pub fn heap_resource(&mut self, kind: DescriptorKind, image_type: ImageType) -> u32 {
+        let is_it =
+            |it: &Resource| (it.set, it.kind, it.image_type) == (HEAP_SET, kind, image_type);
+        let index = self.resources.iter().position(is_it).unwrap_or(self.resources.len());
+        if index == self.resources.len() {
+            self.add(HEAP_SET, index as u32, kind, HEAP_BYTES).image_type = image_type;
+        }
+        index as u32
+    }
+
+    /// Whether a resource has this element. In a heap it has, unless another lies in its way.
+    pub fn claim(&mut self, resource: u32, element: u64) -> bool {
+        use DescriptorKind::*;
+        let resource = &self.resources[resource as usize];
+        if resource.set != HEAP_SET || element >= resource.count.into() {
+            return element < resource.count.into();
+        }
+        let bytes = match resource.kind {
+            Sampler => heap::SAMPLER_BYTES,
+            UniformBuffer | StorageBuffer => heap::BUFFER_BYTES,
+            _ => heap::IMAGE_BYTES,
+        };
+        let (start, heap) =
+            (element as u32, &mut self.heaps[usize::from(resource.kind == Sampler)]);
+        let entry = (resource.element(start), start);
+        let mut granules = (start / HEAP_GRANULE..(start + bytes) / HEAP_GRANULE).map(u64::from);
+        start.is_multiple_of(HEAP_GRANULE)
+            && start + bytes <= HEAP_BYTES
+            && granules.all(|granule| *heap.entry(granule).or_insert(entry) == entry)
+    }
+
+    /// The descriptor that a byte of a heap belongs to, and the byte's offset in it.
+    pub fn in_heap(&self, of_samplers: bool, offset: u32) -> Option<(ResourceId, u32)> {
+        let &(id, start) =
+            self.heaps[usize::from(of_samplers)].get(&(offset / HEAP_GRANULE).into())?;
+        Some((id, offset - start))
+    }
+
+    /// The device's clock or a subgroup's. Time stands still during a trial.
+    pub fn clock(&self, of_device: bool) -> u64 {
+        mix(!self.seed, of_device.into()) >> if of_device { 8 } else { 44 }
     }
 
     pub fn resource(&self, set: u32, binding: u32) -> Option<&Resource> {
@@ -99,8 +165,7 @@ impl World {
 
     /// A uniform or storage buffer, or the data of an inline uniform block.
     pub fn buffer(&self, id: ResourceId) -> Buffer {
-        let size = self.owner(id).and_then(|(resource, _)| resource.size);
-        Buffer { address: BUFFERS + (u64::from(id.0) << 32), size: size.unwrap_or(LARGE_BUFFER) }
+        Buffer::bound(id, self.owner(id).and_then(|(resource, _)| resource.size))
     }
 
     /// The inverse of [`Self::buffer`], for any address in the buffer.

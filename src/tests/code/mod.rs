@@ -2,6 +2,7 @@
 
 mod combine;
 mod emit;
+mod features;
 
 use super::{backend, binary, executables, reports, statistic};
 use crate::corpus::testing;

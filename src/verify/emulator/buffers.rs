@@ -4,12 +4,14 @@ use super::descriptors::BufferDescriptor;
 use super::formats::BufferFormat;
 use super::inputs::scratch_offset;
 use super::memory::SCRATCH;
+use super::order::Order;
 use super::scalar::signed_field;
 use super::wave::{LANES, Vgpr, Wave};
 use super::word::{Wide, Word, Words, lanes, low_bits};
 use super::{Machine, Result, float, illegal, strayed, unknown};
 use crate::isa::{Access, Buffer, Fields, Format, Instruction, Op, Operand, Reg, Type};
-use crate::verify::texture::Image;
+use crate::verify::launch::Launch;
+use crate::verify::texture::{Image, texel_residency};
 
 /// Puts what a load read into its register.
 pub fn write_loaded(register: &mut Vgpr, op: Op, lane: usize, mut word: Word) {
@@ -120,7 +122,49 @@ pub enum Target {
     Unknown,
 }
 
+/// A load with `tfe` may leave its results unwritten, so each must be 0 before it. Gives the lanes
+/// in which one is not.
+pub fn uncleared_lanes(wave: &Wave, def: Operand) -> u64 {
+    let registers = 0..usize::from(def.dwords());
+    let is_set =
+        |&lane: &usize| registers.clone().any(|n| wave.vgpr(def, n).get(lane) != Word::new(0));
+    lanes(wave.exec()).filter(is_set).map(|lane| 1 << lane).sum()
+}
+
+/// Ends one lane of a load with `tfe`.
+pub fn write_residency(
+    wave: &mut Wave,
+    def: Operand,
+    lane: usize,
+    code: Option<u32>,
+    uncleared: u64,
+) {
+    let last = usize::from(def.dwords()) - 1;
+    wave.vgpr_mut(def, last).set(lane, code.into());
+    if uncleared >> lane & 1 != 0 {
+        (0..=last).for_each(|index| wave.vgpr_mut(def, index).set(lane, Word::GARBAGE));
+    }
+}
+
 impl Machine<'_> {
+    pub(super) fn residency(&self, texel: Target) -> Option<u32> {
+        let Target::Texel(address) = texel else { return None };
+        Some(texel_residency(self.memory.world.seed, address))
+    }
+
+    /// Whether an overlapped wave may yet write here, or a later one may already read.
+    #[inline]
+    fn is_out_of_turn(&self, wave: &Wave, target: Target, offset: u32) -> bool {
+        let (Launch::Fragment(fragments), Target::Memory(address, _) | Target::Texel(address)) =
+            (self.launch, target)
+        else {
+            return false;
+        };
+        !fragments.contested.is_empty()
+            && fragments.contested.contains(&(address.wrapping_add(offset.into()) & !3))
+            && !wave.order.is_some_and(Order::has_its_turn)
+    }
+
     fn load(
         &self,
         wave: &Wave,
@@ -131,6 +175,7 @@ impl Machine<'_> {
     ) -> Result<Word> {
         Ok(match target {
             Target::Memory(_, room) if u64::from(offset + bytes) > room => Word::new(0),
+            _ if self.is_out_of_turn(wave, target, offset) => Word::GARBAGE,
             Target::Memory(address, _) => {
                 self.memory.load(address.wrapping_add(offset.into()), bytes)?
             }
@@ -154,6 +199,9 @@ impl Machine<'_> {
         let scratch_bytes = self.abi.scratch_bytes_per_lane;
         match target {
             Target::Memory(_, room) if u64::from(offset + bytes) > room => {}
+            _ if self.is_out_of_turn(wave, target, offset) => {
+                return strayed("it stores outside its turn to what an interlock guards");
+            }
             Target::Memory(address, _) => {
                 self.memory.store(address.wrapping_add(offset.into()), bytes, word)?
             }
@@ -232,12 +280,16 @@ impl Machine<'_> {
             unreachable!("the decoder gives these fields")
         };
         wave.pending.issue(instruction, u64::MAX);
+        if op == Op::s_memrealtime {
+            wave.set_scalar(def, Wide::new(self.memory.world.clock(true)));
+            return Ok(());
+        }
         let offset = wave
             .lane(register, 0)
             .value()
             .map(|register| (i64::from(register) + i64::from(offset)) as u64 & !3);
         let target = match offset {
-            // The clock is nothing that a result may depend on.
+            // `s_memtime` is nothing that a result may depend on.
             _ if op.access().is_none() => None,
             None => None,
             Some(offset) if op.has_buffer_base() => {
@@ -296,7 +348,7 @@ impl Machine<'_> {
     pub(super) fn buffer(&mut self, wave: &mut Wave, instruction: &Instruction) -> Result {
         let &Instruction { op, operands: [descriptor, address, scalar, data], fields, .. } =
             instruction;
-        let Fields::Buffer(Buffer { offset, idxen, offen, format, .. }) = fields else {
+        let Fields::Buffer(Buffer { offset, idxen, offen, format, tfe, .. }) = fields else {
             unreachable!("the decoder gives these fields")
         };
         wave.pending.issue(instruction, wave.exec());
@@ -319,7 +371,7 @@ impl Machine<'_> {
                 _ => Target::Unknown,
             };
             return match op.format() == Format::Mubuf && op.is_formatted() {
-                true => self.texel_buffer(wave, instruction, &image, texel),
+                true => self.texel_buffer(wave, instruction, &image, tfe, texel),
                 false if op.access() == Some(Access::Atomic) => {
                     self.transfer(wave, instruction, data, texel)
                 }
@@ -341,6 +393,7 @@ impl Machine<'_> {
             Target::Memory(buffer.address + start, room.into())
         };
         match buffer {
+            _ if tfe => unknown("`tfe` on something other than a texel buffer"),
             Some(buffer) if op.is_formatted() => {
                 let format = if op.format() == Format::Mtbuf { format } else { buffer.format };
                 self.formatted(wave, instruction, format, target)
@@ -354,6 +407,7 @@ impl Machine<'_> {
         wave: &mut Wave,
         instruction: &Instruction,
         image: &Image,
+        tfe: bool,
         texel: impl Fn(&Wave, usize) -> Target,
     ) -> Result {
         let &Instruction { op, defs: [def, _], operands: [.., data], .. } = instruction;
@@ -361,9 +415,15 @@ impl Machine<'_> {
             return unknown("16-bit texel buffer data");
         }
         let channels = low_bits(op.result_dwords().into()) as u8;
-        lanes(wave.exec()).try_for_each(|lane| {
-            self.transfer_texel(wave, lane, texel(wave, lane), image, [def, data], channels)
-        })
+        let uncleared = if tfe { uncleared_lanes(wave, def) } else { 0 };
+        for lane in lanes(wave.exec()) {
+            let texel = texel(wave, lane);
+            self.transfer_texel(wave, lane, texel, image, [def, data], channels)?;
+            if tfe {
+                write_residency(wave, def, lane, self.residency(texel), uncleared);
+            }
+        }
+        Ok(())
     }
 
     /// Loads the `channels` of a texel into `def`, or stores `data` to them and 0 to the others.
@@ -407,18 +467,24 @@ impl Machine<'_> {
         let Some(format) = BufferFormat::from_number(format) else {
             return illegal(format!("there is no buffer format {format}"));
         };
-        if op.access() == Some(Access::Store) {
-            return match format.dwords() == Some(data.dwords().into()) && !op.is_d16() {
-                true => self.transfer(wave, instruction, data, target),
-                false => unknown("a store that converts to a buffer format"),
-            };
-        }
         let channels = usize::from(op.access_bytes()) / if op.is_d16() { 2 } else { 4 };
         for lane in lanes(wave.exec()) {
             let target = target(wave, lane);
             if matches!(target, Target::Memory(address, _) if !address.is_multiple_of(format.alignment().into()))
             {
-                return strayed("a typed load is not aligned to its channels");
+                return strayed("a typed access is not aligned to its channels");
+            }
+            if op.access() == Some(Access::Store) {
+                let given = |channel: usize| match op.is_d16() {
+                    _ if channel >= channels => Word::GARBAGE,
+                    true => format.widen(wave.vgpr(data, channel / 2).get(lane), channel % 2),
+                    false => wave.vgpr(data, channel).get(lane),
+                };
+                let element = format.element([0, 1, 2, 3].map(given));
+                for (word, offset) in element.into_iter().zip((0..format.bytes()).step_by(4)) {
+                    self.store(wave, lane, target, offset, format.bytes().min(4), word)?;
+                }
+                continue;
             }
             let mut element = [Word::new(0); 4];
             for (word, offset) in element.iter_mut().zip((0..format.bytes()).step_by(4)) {

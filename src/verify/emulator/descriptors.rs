@@ -9,11 +9,13 @@ use crate::verify::texture::{Image, Shape};
 use crate::verify::world::{self, ResourceId, World};
 
 // The low halves of the pointers. Each table has `1 << TABLE_BITS` bytes, and a set `1 << SET_BITS`.
-const TABLE_BITS: u32 = 20;
+const TABLE_BITS: u32 = world::HEAP_BYTES.ilog2();
 pub const RING_TABLE: u32 = 1 << TABLE_BITS;
 pub const SET_TABLE: u32 = 2 << TABLE_BITS;
 pub const PUSH_CONSTANTS: u32 = 3 << TABLE_BITS;
 pub const VERTEX_BUFFERS: u32 = 4 << TABLE_BITS;
+pub const RESOURCE_HEAP: u32 = 5 << TABLE_BITS;
+pub const SAMPLER_HEAP: u32 = 6 << TABLE_BITS;
 const SET_BITS: u32 = 26;
 const SETS: u32 = 32;
 
@@ -106,6 +108,12 @@ impl Tables<'_> {
                 .descriptor(|placement| placement.dynamic, offset)
                 .or_else(|| Some(self.world.word(world::PUSH_CONSTANTS + u64::from(offset)))),
             VERTEX_BUFFERS => self.vertex_buffer(offset),
+            heap @ (RESOURCE_HEAP | SAMPLER_HEAP) => {
+                let found = self.world.in_heap(heap == SAMPLER_HEAP, offset);
+                found.and_then(|(id, offset)| {
+                    self.describe(self.world.owner(id)?.0.kind, id, offset)
+                })
+            }
             _ => (address >> SET_BITS).checked_sub(1).and_then(|set| {
                 self.descriptor(
                     |placement| !placement.dynamic && placement.set == set,
@@ -152,7 +160,6 @@ impl Tables<'_> {
         in_table: impl Fn(&DescriptorPlacement) -> bool,
         offset: u32,
     ) -> Option<u32> {
-        use DescriptorKind::*;
         let before = self
             .abi
             .descriptors
@@ -161,15 +168,20 @@ impl Tables<'_> {
         let placement = before.max_by_key(|placement| placement.offset)?;
         let resource = self.world.resource(placement.set, placement.binding)?;
         let offset = offset - placement.offset;
-        if resource.kind == InlineUniformBlock {
+        if resource.kind == DescriptorKind::InlineUniformBlock {
             let buffer = self.world.buffer(resource.element(0));
             return (offset < buffer.size)
                 .then(|| self.world.word(buffer.address + u64::from(offset)));
         }
         let element =
             offset.checked_div(placement.stride).filter(|&element| element < resource.count)?;
-        let (id, offset) = (resource.element(element), offset % placement.stride);
-        match (resource.kind, offset) {
+        self.describe(resource.kind, resource.element(element), offset % placement.stride)
+    }
+
+    /// One word of a resource's descriptor.
+    fn describe(&self, kind: DescriptorKind, id: ResourceId, offset: u32) -> Option<u32> {
+        use DescriptorKind::*;
+        match (kind, offset) {
             (UniformBuffer | StorageBuffer | UniformBufferDynamic | StorageBufferDynamic, _) => {
                 let buffer = self.world.buffer(id);
                 dword(BufferDescriptor::raw(buffer.address, buffer.size).pack(), offset)

@@ -5,7 +5,7 @@ use super::word::{Word, lanes};
 use super::{Result, illegal, strayed};
 use crate::isa::abi::{Abi, ExportFormat, FragmentAbi, HardwareStage, NggAbi};
 use crate::isa::{Export, Fields, Instruction, Reg};
-use crate::verify::launch::{Outcome, Output};
+use crate::verify::launch::{Outcome, Output, has_second_position};
 
 /// The most vertices or primitives of an NGG workgroup.
 const MAX_ALLOCATION: u32 = 256;
@@ -30,8 +30,7 @@ pub struct Exports {
 
 fn position_count(ngg: &NggAbi) -> u32 {
     let distances = u32::from(ngg.clip_distances) + u32::from(ngg.cull_distances);
-    1 + u32::from(ngg.writes_point_size || ngg.writes_layer || ngg.writes_viewport)
-        + distances.div_ceil(4)
+    1 + u32::from(has_second_position(ngg)) + distances.div_ceil(4)
 }
 
 fn exports_depth(fragment: &FragmentAbi) -> bool {

@@ -1,6 +1,6 @@
 //! The formats of typed buffer accesses.
 
-use super::float::from_half;
+use super::float::{from_half, from_single, to_half};
 use super::scalar::signed_field;
 use super::word::{Word, low_bits};
 
@@ -66,9 +66,43 @@ impl BufferFormat {
         matches!(self.kind, Uint | Sint)
     }
 
-    /// How many channels there are, if they are whole dwords, which are stored unconverted.
-    pub fn dwords(self) -> Option<usize> {
-        (self.channels[0] == 32).then_some(self.channels.len())
+    /// One half of a register of 16-bit data, as a 32-bit float or integer.
+    pub fn widen(self, register: Word, half: usize) -> Word {
+        let bits = register.rearrange(|bits| bits >> (16 * half) & 0xffff).value();
+        let widen = |bits: u32| match self.kind {
+            Uint => bits,
+            Sint => bits as i16 as u32,
+            _ => (from_half(bits.into()) as f32).to_bits(),
+        };
+        bits.map(widen).into()
+    }
+
+    /// The words that hold these channels, each clamped to its range and rounded.
+    pub fn element(self, channels: [Word; 4]) -> [Word; 4] {
+        let (mut element, mut first) = ([Word::new(0); 4], 0);
+        for (&bits, channel) in self.channels.iter().zip(channels) {
+            let (top, signed_top) = (low_bits(bits) as f64, low_bits(bits - 1) as f64);
+            let convert = |value: u32| {
+                let real = from_single(value.into());
+                let whole = match self.kind {
+                    Float if bits == 32 => return value,
+                    Float if bits == 16 => return to_half(real, false) as u32,
+                    Float => return (to_half(real.max(0.0), true) as u32 & 0x7fff) >> (15 - bits),
+                    Unorm => real.clamp(0.0, 1.0) * top,
+                    Snorm => real.clamp(-1.0, 1.0) * signed_top,
+                    Uscaled => real.clamp(0.0, top),
+                    Sscaled => real.clamp(-signed_top - 1.0, signed_top),
+                    Uint => f64::from(value).min(top),
+                    Sint => f64::from(value as i32).clamp(-signed_top - 1.0, signed_top),
+                };
+                whole.round_ties_even() as i64 as u32
+            };
+            let (word, shift) = (&mut element[first as usize / 32], first % 32);
+            let field = Word::from(channel.value().map(convert)).rearrange(|bits| bits << shift);
+            *word = word.merge(field, (low_bits(bits) << shift) as u32);
+            first += bits;
+        }
+        element
     }
 
     /// One channel of an element, as a 32-bit float or integer.

@@ -1,6 +1,6 @@
 //! Image instructions, on the world's synthetic textures.
 
-use super::buffers::{Atomic, Target, refuse_helper_lanes};
+use super::buffers::{Atomic, Target, refuse_helper_lanes, uncleared_lanes, write_residency};
 use super::descriptors::{View, slices};
 use super::wave::{LANES, Wave};
 use super::word::{Word, lanes, whole_quads};
@@ -176,6 +176,7 @@ impl Machine<'_> {
                 sampler => sampler.unwrap_or_default(),
             };
 
+        let uncleared = if fields.tfe { uncleared_lanes(wave, def) } else { 0 };
         if let View::Image { image, has_fragment_mask } = view
             && !op.is_sampled()
             && op != Op::image_get_resinfo
@@ -202,6 +203,9 @@ impl Machine<'_> {
                         self.transfer_texel(wave, lane, texel, &image, [def, data], fields.dmask)?
                     }
                 }
+                if fields.tfe {
+                    write_residency(wave, def, lane, self.residency(texel), uncleared);
+                }
             }
             return Ok(());
         } else if op.access() != Some(Access::Load) {
@@ -220,18 +224,22 @@ impl Machine<'_> {
                 lane,
             );
         }
-        let channels = if fields.data_dwords(op) == 4 { 15 } else { fields.dmask.into() };
+        let gathers = Sampling::of(op).is_some_and(|sampling| sampling.gather);
+        let channels = if gathers { 15 } else { fields.dmask.into() };
         for (index, channel) in lanes(channels).enumerate() {
             let register = wave.vgpr_mut(def, index);
             lanes(exec).for_each(|lane| {
-                register.set(lane, Word::from(results[lane].map(|all| all[channel])))
+                register.set(lane, Word::from(results[lane].map(|(all, _)| all[channel])))
             });
+        }
+        for lane in lanes(if fields.tfe { exec } else { 0 }) {
+            write_residency(wave, def, lane, results[lane].map(|(_, code)| code), uncleared);
         }
         Ok(())
     }
 }
 
-/// The four channels of a load that reads no memory.
+/// The four channels and the residency code of a load that reads no memory.
 fn query(
     op: Op,
     fields: &isa::Image,
@@ -239,15 +247,15 @@ fn query(
     sampler: ResourceId,
     addresses: &Addresses,
     lane: usize,
-) -> Option<[u32; 4]> {
+) -> Option<([u32; 4], u32)> {
     match view {
-        View::Null => Some([0; 4]),
+        View::Null => Some(([0; 4], 0)),
         View::FragmentMask(image) if op == Op::image_load => {
-            Some([image.fragment_mask(addresses.texel(op, fields.dim, lane)?.0); 4])
+            Some(([image.fragment_mask(addresses.texel(op, fields.dim, lane)?.0); 4], 0))
         }
         View::FragmentMask(_) => None,
         View::Image { image, .. } if op == Op::image_get_resinfo => {
-            Some(size(image, addresses.integer(0, lane)?))
+            Some((size(image, addresses.integer(0, lane)?), 0))
         }
         View::Image { image, .. } => {
             let sampling = Sampling::of(op);

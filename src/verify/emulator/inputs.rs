@@ -1,11 +1,14 @@
 //! What the hardware hands to a wave: its launch registers, and a fragment's attributes.
 
-use super::descriptors::{PUSH_CONSTANTS, RING_TABLE, SET_TABLE, VERTEX_BUFFERS, set_pointer};
+use super::descriptors::{
+    PUSH_CONSTANTS, RESOURCE_HEAP, RING_TABLE, SAMPLER_HEAP, SET_TABLE, VERTEX_BUFFERS, set_pointer,
+};
 use super::memory::{FACTOR_OFFSET, OFF_CHIP_OFFSET};
+use super::order::Order;
 use super::wave::Wave;
 use super::word::{Wide, Word, lanes, low_bits};
 use super::{Machine, Result, illegal};
-use crate::isa::abi::{Abi, HardwareStage, POINTER_HIGH, SgprInput, VgprInput};
+use crate::isa::abi::{Abi, FragmentAbi, HardwareStage, POINTER_HIGH, SgprInput, VgprInput};
 use crate::isa::{Fields, Instruction, Op, Reg};
 use crate::verify::launch::{Draw, Fragment, Launch, Vertices};
 use crate::verify::world::{self, World};
@@ -64,6 +67,7 @@ pub fn launch_waves(abi: &Abi, world: &World, launch: &Launch) -> Result<Vec<Wav
 impl Workgroup<'_> {
     fn wave(&self, number: u32) -> Result<Wave> {
         let mut wave = Wave::new(self.abi, number as usize);
+        wave.order = Order::new(self.abi, self.world, self.launch);
         let present = low_bits(self.lanes_in(number)[0]);
         let exec = match self.launch {
             Launch::Compute(_) => Wide::new(present),
@@ -123,6 +127,11 @@ impl Workgroup<'_> {
             (ScratchOffset, _) => scratch_offset(self.abi, wave as usize),
             (DescriptorSet(set), _) => set_pointer(set.into())?,
             (DescriptorSetTable, _) => SET_TABLE,
+            (ResourceHeap, _) => RESOURCE_HEAP,
+            (SamplerHeap, _) => SAMPLER_HEAP,
+            (Collision, _) => {
+                return Some(Order::new(self.abi, self.world, self.launch)?.collision());
+            }
             (PushConstants, _) => PUSH_CONSTANTS,
             (PushConstant(dword), _) => {
                 self.world.word(world::PUSH_CONSTANTS + 4 * u64::from(dword))
@@ -175,7 +184,8 @@ impl Workgroup<'_> {
                 *[lane % x, lane / x % y, lane / x / y].get(usize::from(axis))?
             }
             (Launch::Fragment(fragments), _) => {
-                return fragment_input(fragments.lanes.get(lane as usize)?, input);
+                let HardwareStage::Fragment(abi) = &self.abi.stage else { return None };
+                return fragment_input(abi, fragments.lanes.get(lane as usize)?, input);
             }
             (_, InstanceId) if is_vertex => self.draw()?.instance_id,
             (
@@ -238,7 +248,7 @@ impl Workgroup<'_> {
     }
 }
 
-fn fragment_input(fragment: &Fragment, input: VgprInput) -> Option<Word> {
+fn fragment_input(abi: &FragmentAbi, fragment: &Fragment, input: VgprInput) -> Option<Word> {
     Some(Word::new(match input {
         VgprInput::Barycentric(interpolation, axis) => {
             fragment.barycentric(interpolation).get(usize::from(axis))?.to_bits()
@@ -246,8 +256,11 @@ fn fragment_input(fragment: &Fragment, input: VgprInput) -> Option<Word> {
         VgprInput::FragCoord(axis) => fragment.position.get(usize::from(axis))?.to_bits(),
         VgprInput::FrontFace => if fragment.front_facing { 1f32 } else { -1f32 }.to_bits(),
         VgprInput::Ancillary => {
-            return Some(Word::partial(fragment.layer << 16 | fragment.sample << 8, 0x1fff_0f00));
+            let Fragment { layer, sample, size: [width, height], .. } = fragment;
+            let fields = layer << 16 | sample << 8 | height << 4 | width << 2;
+            return Some(Word::partial(fields, 0x1fff_0f3c));
         }
+        VgprInput::Coverage if abi.inner_coverage => fragment.is_inside.into(),
         VgprInput::Coverage => fragment.coverage,
         _ => return None,
     }))
@@ -264,6 +277,8 @@ impl Machine<'_> {
         if wave.sgpr(Reg::M0) != Word::new(PRIMITIVE_MASK) {
             return illegal("m0 does not hold the primitive mask");
         }
+        let is_per_vertex = matches!(&self.abi.stage, HardwareStage::Fragment(abi)
+            if abi.attributes.get(usize::from(attribute)).is_some_and(|it| it.per_vertex));
         for lane in lanes(wave.exec()) {
             let Some(attributes) = fragments
                 .lanes
@@ -278,7 +293,8 @@ impl Machine<'_> {
             };
             let at = |vertex: usize| Word::from(vertices[vertex][usize::from(channel)]);
             let float = |word: Word| word.value().map(f32::from_bits);
-            let slope = |vertex| Some(float(at(vertex))? - float(at(0))?);
+            let slope =
+                |vertex| Some(float(at(vertex))? - if is_per_vertex { 0.0 } else { float(at(0))? });
             let step = |vertex, start| {
                 let rise = f64::from(slope(vertex)?) * f64::from(float(wave.lane(weight, lane))?);
                 Some((rise + f64::from(float(start)?)) as f32)
@@ -287,6 +303,7 @@ impl Machine<'_> {
                 (Op::v_interp_p1_f32, _) => step(1, at(0)).map(f32::to_bits).into(),
                 (Op::v_interp_p2_f32, _) => step(2, wave.lane(def, lane)).map(f32::to_bits).into(),
                 (_, 2) => at(0),
+                _ if is_per_vertex => at(usize::from(vertex) + 1),
                 _ => slope(usize::from(vertex) + 1).map(f32::to_bits).into(),
             };
             wave.vgpr_mut(def, 0).set(lane, word);

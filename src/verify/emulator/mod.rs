@@ -14,6 +14,7 @@ mod inputs;
 mod lanes;
 mod lds;
 mod memory;
+mod order;
 mod passes;
 mod pending;
 mod program;
@@ -30,7 +31,7 @@ pub use program::Program;
 use super::launch::{Fault, Launch, Outcome};
 use super::world::World;
 use crate::isa::abi::Abi;
-use crate::isa::{Format, Instruction};
+use crate::isa::{Format, Instruction, Op};
 use crate::pipeline::Pipeline;
 use program::Step;
 use wave::{State, Wave};
@@ -77,6 +78,7 @@ impl Program<'_> {
             exports: exports::Exports::default(),
             alu: Box::default(),
             shortcuts: Box::default(),
+            sines: Vec::new(),
             steps_left: step_limit,
         };
         while waves.iter().any(|wave| wave.state != State::Ended) {
@@ -85,7 +87,7 @@ impl Program<'_> {
             }
             machine.lds.pass_barrier(&waves);
         }
-        let mut outcome = machine.exports.finish(abi)?;
+        let mut outcome = Outcome { sines: machine.sines, ..machine.exports.finish(abi)? };
         machine.memory.finish(&mut outcome);
         Ok(outcome)
     }
@@ -101,6 +103,7 @@ struct Machine<'a> {
     exports: exports::Exports,
     alu: Box<vector::Alu>,
     shortcuts: Box<shortcuts::Shortcuts>,
+    sines: Vec<f32>,
     steps_left: u64,
 }
 
@@ -130,15 +133,19 @@ impl Machine<'_> {
         }
         wave.pending.check(instruction, wave.exec(), wave.size)?;
         if let passes @ [pass, ..] = &self.program.passes[step.passes.clone()] {
-            return match step.shortcut {
-                Some(shortcut) if self.shortcuts.run(wave, op, shortcut, pass) => Ok(()),
-                _ => self.alu.run(wave, instruction, passes),
-            };
+            if !step.shortcut.is_some_and(|shortcut| self.shortcuts.run(wave, op, shortcut, pass)) {
+                self.alu.run(wave, instruction, passes)?;
+            }
+            if matches!(op, Op::v_sin_f32 | Op::v_cos_f32) {
+                let sines = &wave.vgpr(instruction.defs[0], 0).bits;
+                self.sines.extend(word::lanes(wave.exec()).map(|lane| f32::from_bits(sines[lane])));
+            }
+            return Ok(());
         }
         match op.format() {
             _ if op.is_cache_invalidate() => Ok(()),
             Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => {
-                scalar::execute(wave, step)
+                scalar::execute(wave, step, self.memory.world)
             }
             Format::Sopp => self.control(wave, step),
             Format::Smem => self.scalar_load(wave, instruction),

@@ -1,28 +1,41 @@
 //! The scalar ALU and program control.
 
 use super::memory::CODE;
+use super::order::Order;
 use super::program::Step;
 use super::wave::{State, Wave};
 use super::word::{Wide, Word, lanes, low_bits, whole_quads};
 use super::{Machine, Result, illegal, strayed, unknown};
 use crate::isa::{Fields, Format, Instruction, Op, Operand, Reg, Type, Wait};
+use crate::verify::world::World;
 use Op::*;
 
+const MESSAGE_ORDERED_DONE: u16 = 7;
 const MESSAGE_ALLOCATE: u16 = 9;
 /// `hwreg(HW_REG_FLAT_SCR_LO)`, all 32 bits; the high half has the next number.
 const FLAT_SCRATCH: u16 = 31 << 11 | 20;
 /// `hwreg(HW_REG_MODE)` with no field selected.
 const MODE: u16 = 1;
+/// The 3 bits of `HW_REG_POPS_PACKER`, and the 20 of `HW_REG_SHADER_CYCLES`.
+const PACKER: u16 = 2 << 11 | 25;
+const CYCLES: u16 = 19 << 11 | 29;
 
 fn immediate(instruction: &Instruction) -> u16 {
     if let Fields::Immediate(immediate) = instruction.fields { immediate } else { 0 }
 }
 
-pub fn execute(wave: &mut Wave, step: &Step) -> Result {
+pub fn execute(wave: &mut Wave, step: &Step, world: &World) -> Result {
     let instruction = &step.instruction;
     let &Instruction { op, defs: [def, _], operands, .. } = instruction;
     let immediate = immediate(instruction);
+    if let Some(order) = &mut wave.order
+        && operands.iter().any(|operand| matches!(operand, Operand::Reg(Reg::EXITING_WAVE, _)))
+    {
+        let exiting = order.poll();
+        wave.set_sgpr(Reg::EXITING_WAVE, exiting);
+    }
     match op {
+        s_getreg_b32 if immediate == CYCLES => wave.set_scalar(def, Wide::new(world.clock(false))),
         s_getpc_b64 => wave.set_scalar(def, Wide::new(CODE + u64::from(step.offset) + 4)),
         s_waitcnt_vscnt if operands[0].registers().is_empty() => {
             wave.pending.stores = wave.pending.stores.min(immediate.into());
@@ -61,6 +74,7 @@ fn set_hardware_register(wave: &mut Wave, register: u16, value: Word) -> Result 
     let (first, count) = (register >> 6 & 31, (register >> 11) + 1);
     match value.value() {
         _ if register & !1 == FLAT_SCRATCH => wave.flat_scratch[usize::from(register & 1)] = value,
+        _ if register == PACKER => wave.order.iter_mut().for_each(|order| order.listen(value)),
         Some(value) if register & 63 == MODE && (first | count) % 2 == 0 && first + count <= 8 => {
             set_mode(wave, first / 2..(first + count) / 2, value)?;
         }
@@ -114,8 +128,13 @@ fn arithmetic(wave: &mut Wave, instruction: &Instruction) {
     let mut result = Wide::new(bits);
     let mut flag = Word::new(flag.into());
     if a.garbage | b.garbage | scc.garbage != 0 {
-        // What differs between the extremes of the garbage depends on it. A compare always does.
-        flag.garbage = op.defs().is_empty().into();
+        // What differs between the extremes of the garbage depends on it. So may any compare but
+        // a test of one bit, or an ordering of two numbers whose signs are known.
+        let extremes_tell = match op.name().split('_').nth(2) {
+            Some("lt" | "le" | "gt" | "ge") => (a.garbage | b.garbage) >> 31 == 0,
+            _ => op.name().starts_with("s_bitcmp") && b.garbage == 0,
+        };
+        flag.garbage = (op.defs().is_empty() && !extremes_tell).into();
         for fill in 0..8 {
             let other = compute(
                 op,
@@ -272,12 +291,14 @@ impl Machine<'_> {
         match op {
             s_endpgm => {
                 wave.state = State::Ended;
+                Order::check_end(wave)?;
                 self.exports.end_wave(self.abi, wave)?;
             }
             s_barrier => wave.state = State::AtBarrier,
             s_waitcnt => wave.pending.wait(Wait::unpack(immediate)),
             s_sendmsg if immediate == MESSAGE_ALLOCATE => self.exports.allocate(self.abi, wave)?,
-            s_sendmsg => return unknown("a message other than the allocation request"),
+            s_sendmsg if immediate == MESSAGE_ORDERED_DONE => Order::finish(wave)?,
+            s_sendmsg => return unknown(format!("the message {immediate}")),
             s_round_mode => set_mode(wave, 0..2, immediate.into())?,
             s_denorm_mode => set_mode(wave, 2..4, immediate.into())?,
             s_code_end => return illegal("it runs past the end of its code"),

@@ -4,7 +4,7 @@
 
 use super::passes::{Number, Pass};
 use super::wave::{LANES, Wave};
-use super::word::Wide;
+use super::word::{Wide, low_bits};
 use crate::isa::{Fields, Format, Instruction, Op, OutputModifier};
 
 type Lanes = [u32; LANES];
@@ -77,6 +77,9 @@ pub fn find(instruction: &Instruction, passes: &[Pass]) -> Option<Shortcut> {
         }
         v_min_f32 => floats!(|a, b| minimum(a, b)),
         v_max_f32 => floats!(|a, b| -minimum(-a, -b)),
+        v_min3_f32 => floats!(|a, b, c| minimum(minimum(a, b), c)),
+        v_max3_f32 => floats!(|a, b, c| -minimum(minimum(-a, -b), -c)),
+        v_rsq_f32 => floats!(|a| (1.0 / f64::from(a).sqrt()) as f32),
         v_rcp_f32 => floats!(|a| 1.0 / a),
         v_sqrt_f32 => floats!(|a| a.sqrt()),
         v_cvt_f32_u32 => integers!(|a| (a as f32).to_bits()),
@@ -88,6 +91,15 @@ pub fn find(instruction: &Instruction, passes: &[Pass]) -> Option<Shortcut> {
         v_subrev_nc_u32 => integers!(|a, b| b.wrapping_sub(a)),
         v_add3_u32 => integers!(|a, b, c| a.wrapping_add(b).wrapping_add(c)),
         v_mul_lo_u32 => integers!(|a, b| a.wrapping_mul(b)),
+        v_mul_u32_u24 => integers!(|a, b| (a & 0xff_ffff).wrapping_mul(b & 0xff_ffff)),
+        v_mad_u32_u24 => {
+            integers!(|a, b, c| (a & 0xff_ffff).wrapping_mul(b & 0xff_ffff).wrapping_add(c))
+        }
+        v_min_u32 => integers!(|a, b| a.min(b)),
+        v_max_u32 => integers!(|a, b| a.max(b)),
+        v_bfe_u32 => integers!(|a, b, c| a.wrapping_shr(b) & !u32::MAX.wrapping_shl(c)),
+        v_lshl_or_b32 => integers!(|a, b, c| a.wrapping_shl(b) | c),
+        v_add_lshl_u32 => integers!(|a, b, c| a.wrapping_add(b).wrapping_shl(c)),
         v_and_b32 => integers!(|a, b| a & b),
         v_or_b32 => integers!(|a, b| a | b),
         v_xor_b32 => integers!(|a, b| a ^ b),
@@ -105,7 +117,7 @@ pub fn find(instruction: &Instruction, passes: &[Pass]) -> Option<Shortcut> {
 }
 
 /// All ones in the lanes of `mask`, and 0 in the others.
-fn spread(mask: u64, lanes: &mut Lanes) {
+fn spread(mask: u64, lanes: &mut [u32]) {
     for (quad, lanes) in lanes.as_chunks_mut().0.iter_mut().enumerate() {
         let bits = (mask >> (4 * quad)) as u32;
         *lanes = [1, 2, 4, 8].map(|lane| if bits & lane == 0 { 0 } else { u32::MAX });
@@ -116,7 +128,7 @@ fn spread(mask: u64, lanes: &mut Lanes) {
 pub struct Shortcuts {
     sources: [Lanes; 3],
     result: Lanes,
-    /// The last `exec` that was not a run from lane 0, and its [`spread`].
+    /// The last `exec` that was not whole quads from lane 0 on, and its [`spread`].
     exec: (u64, Lanes),
 }
 
@@ -133,7 +145,8 @@ impl Shortcuts {
             return false;
         }
         let exec = wave.exec();
-        let count = LANES - exec.leading_zeros() as usize;
+        // Rounded up, so that the loops have no scalar tail.
+        let count = (LANES - exec.leading_zeros() as usize).next_multiple_of(4);
         let mut sources: [&[u32]; 3] = [&[]; 3];
         for ((source, room), lanes) in pass.sources.iter().zip(&mut self.sources).zip(&mut sources)
         {
@@ -147,12 +160,13 @@ impl Shortcuts {
                     *lanes = &register.bits;
                     continue;
                 }
-                *room = register.bits.map(modify);
+                let pairs = room[..count].iter_mut().zip(&register.bits);
+                pairs.for_each(|(modified, &bits)| *modified = modify(bits));
             } else {
                 match wave.scalar(source.operand, source.ty).value() {
                     None => return false,
-                    Some(mask) if source.number == Number::Mask => spread(mask, room),
-                    Some(bits) => room.fill(modify(bits as u32)),
+                    Some(mask) if source.number == Number::Mask => spread(mask, &mut room[..count]),
+                    Some(bits) => room[..count].fill(modify(bits as u32)),
                 }
             }
             *lanes = room;
@@ -170,7 +184,7 @@ impl Shortcuts {
         }
         let register = wave.vgpr_mut(pass.result.operand, 0);
         register.tainted &= !exec;
-        if exec & exec.wrapping_add(1) == 0 {
+        if exec == low_bits(count as u32) {
             register.bits[..count].copy_from_slice(result);
             return true;
         }

@@ -1,6 +1,7 @@
 //! One wave's registers.
 
 use super::exports::Progress;
+use super::order::Order;
 use super::pending::Pending;
 use super::word::{Wide, Word, Words};
 use super::{Result, strayed};
@@ -59,6 +60,7 @@ pub struct Wave {
     /// The lanes that have a pixel to write, if this is a wave of fragments.
     pub pixels: Option<u64>,
     pub exported: Progress,
+    pub order: Option<Order>,
 }
 
 impl Wave {
@@ -82,6 +84,7 @@ impl Wave {
             scratch: Vec::new(),
             pixels: None,
             exported: Progress::default(),
+            order: None,
         }
     }
 

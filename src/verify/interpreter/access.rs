@@ -9,14 +9,18 @@ use crate::verify::world::{DEVICE_MEMORY, World};
 
 impl Machine<'_, '_> {
     /// Where a lane's access goes, if it is within bounds, and how sure that is.
+    #[inline]
     fn locate(&mut self, access: Access, base: Cell) -> (Option<u64>, Trust) {
         let address = base.bits.wrapping_add(access.offset.into());
         let world = &self.environment.world;
         let fits = |id| {
-            let buffer = world.buffer(id);
+            let buffer = match access.space {
+                Space::Buffer(Some(resource)) => world.resources[resource as usize].buffer(id),
+                _ => world.buffer(id),
+            };
             address - buffer.address + u64::from(access.bytes) <= buffer.size.into()
         };
-        let is_valid = address.is_multiple_of(access.alignment.max(access.bytes.into()).into())
+        let is_valid = address & u64::from(access.alignment.max(access.bytes.into()) - 1) == 0
             && match access.space {
                 Space::Shared => address < self.program.shared.len() as u64,
                 Space::Buffer(_) => World::buffer_at(address).is_some_and(fits),
@@ -115,6 +119,9 @@ impl Machine<'_, '_> {
                 self.destination(access, subgroup.get(step.operands[0], lane))
             {
                 let cell = subgroup.get(step.operands[1], lane);
+                if !matches!(access.space, Space::Shared | Space::SharedBlock) {
+                    subgroup.note_result(lane, cell);
+                }
                 self.write(access, address, cell, subgroup.first_actor + lane as u32, None);
             }
         }

@@ -2,6 +2,8 @@
 
 use half::f16;
 
+use super::machine::lanes_of;
+
 /// Ordered so that the greater of two is what a value made from both deserves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trust {
@@ -58,6 +60,13 @@ impl Cell {
     #[inline(always)]
     pub fn doubted(self, trust: Trust) -> Self {
         self.with(self.trust.max(trust.min(Trust::Undefined)))
+    }
+
+    /// Whether a fault would have to be gross to show in it.
+    #[inline]
+    pub fn is_vague(self) -> bool {
+        let size = || f32::from_bits(self.bits as u32).abs() + 1.0 / 16.0;
+        self.trust != Trust::Sure || self.kind == Kind::F32 && self.error > size() / 256.0
     }
 
     /// How far the very bits can be relied on: a computed zero may have either sign.
@@ -138,19 +147,48 @@ pub fn each<T: Copy, U: Copy, const N: usize>(items: [T; N], function: impl Fn(T
 /// The rows of the register file that one scalar operation reads and writes.
 pub struct Rows<'a> {
     pub cells: &'a mut [Cell],
-    pub lanes: &'a [u16],
+    pub width: usize,
+    pub lanes: u64,
     pub result: usize,
     pub operands: [usize; 4],
 }
 
 impl Rows<'_> {
+    /// The result of an operation on one lane.
+    pub fn single(operands: &[Cell], operation: impl FnOnce(Rows)) -> Cell {
+        let mut cells = [Cell::UNDEFINED; 5];
+        cells[..operands.len()].copy_from_slice(operands);
+        let operands = [0, 1, 2, 3];
+        operation(Rows { cells: &mut cells, width: 1, lanes: 1, result: 4, operands });
+        cells[4]
+    }
+
     #[inline(always)]
-    pub fn map<const N: usize>(self, operation: impl Fn([Cell; N]) -> Cell) {
-        let rows: [usize; N] = *self.operands.first_chunk().expect("at most four operands");
-        for &lane in self.lanes {
-            let lane = usize::from(lane);
-            let operands = each(rows, |row| self.cells[row + lane]);
-            self.cells[self.result + lane] = operation(operands);
+    pub fn map<const N: usize>(mut self, operation: impl Fn([Cell; N]) -> Cell) {
+        self.try_map(
+            #[inline(always)]
+            |operands| Some(operation(operands)),
+        );
+    }
+
+    /// Returns the lanes that got no result.
+    #[inline(always)]
+    pub fn try_map<const N: usize>(
+        &mut self,
+        operation: impl Fn([Cell; N]) -> Option<Cell>,
+    ) -> u64 {
+        // Rows of one length need one check of bounds between them.
+        let cells = std::cell::Cell::from_mut(self.cells).as_slice_of_cells();
+        let row = |first: usize| &cells[first..first + self.width];
+        let operands: [usize; N] = *self.operands.first_chunk().expect("at most four operands");
+        let (operands, result) = (each(operands, row), row(self.result));
+        let mut rest = 0;
+        for lane in lanes_of(self.lanes) {
+            match operation(each(operands, |row| row[lane].get())) {
+                Some(cell) => result[lane].set(cell),
+                None => rest |= 1 << lane,
+            }
         }
+        rest
     }
 }

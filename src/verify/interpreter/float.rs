@@ -8,7 +8,7 @@ use std::f64::consts::{LN_2, PI};
 use super::cell::{Cell, Kind, Rows, Trust, each, from_real, mask, signed, to_real};
 
 /// A float type, and the rules that the module sets for an operation on it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Float {
     pub width: u8,
     /// `NoContraction`: each operation rounds once, in its place.
@@ -22,7 +22,7 @@ pub struct Float {
     pub keeps_specials: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatOp {
     Add,
     Sub,
@@ -114,7 +114,7 @@ pub struct Precision {
     pub smallest_normal: f64,
     pub largest: f64,
     /// The absolute error of a sine, and the relative one of an arc tangent.
-    angle: f64,
+    pub angle: f64,
     /// Low bits of an `f64` that are 0 in a number so short that sums of such are exact in any order.
     long_bits: u64,
 }
@@ -289,7 +289,7 @@ impl Float {
 }
 
 #[inline(always)]
-fn worst(cells: &[Cell]) -> Trust {
+pub fn worst(cells: &[Cell]) -> Trust {
     let mut trust = Trust::Sure;
     for cell in cells {
         trust = trust.max(cell.trust);

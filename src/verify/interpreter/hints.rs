@@ -10,7 +10,9 @@ use spirv::BuiltIn;
 use super::cell::{signed, to_real};
 use super::float::FloatOp;
 use super::integer::IntOp;
-use super::program::{Access, Exit, Meaning, Operation, Program, Pure, Slot, Space, Step};
+use super::program::{
+    ANY_VARIABLE, Access, Exit, Meaning, Operation, Program, Pure, Slot, Space, Step,
+};
 use crate::verify::world::World;
 
 pub type Uses = u16;
@@ -300,6 +302,12 @@ impl Analysis<'_> {
             (&Operation::Pure(Pure::Int(op, width)), _) => {
                 integer_operand(op, width, index, other, result)
             }
+            (Operation::Pure(Pure::Float(FloatOp::Mul | FloatOp::Fma, float)), 0 | 1)
+                if step.operands[0] == step.operands[1] =>
+            {
+                let hint = float_operand(FloatOp::Mul, float.width, index, other, result);
+                hint.only(!POSITIVE)
+            }
             (&Operation::Pure(Pure::Float(op, float)), _) => {
                 float_operand(op, float.width, index, other, result)
             }
@@ -310,7 +318,9 @@ impl Analysis<'_> {
             (Operation::Store(access) | Operation::Atomic(access, _), _)
                 if access.space == Space::Shared =>
             {
-                self.shared.get(&access.site).copied().unwrap_or_default()
+                let mut hint = self.shared.get(&access.site).copied().unwrap_or_default();
+                self.shared.get(&ANY_VARIABLE).inspect(|any| hint.merge(any));
+                hint
             }
             (Operation::StoreIndexed(element), 1) => self.hints[element.variable as usize],
             (&Operation::Descriptor { resource, non_uniform }, _) => {
@@ -403,7 +413,9 @@ fn float_operand(op: FloatOp, width: u8, index: usize, other: Other, result: Hin
         (Sub, _, Some(c)) => number.undone(|x| c - x),
         (Mul, _, Some(c)) => number.undone(|x| x / c),
         (Div, 0, Some(c)) => number.undone(|x| x * c),
-        (Max, _, Some(_)) | (Abs | Fract | Exp2, ..) => number.only(INHERITED),
+        (Max, _, Some(c)) => number.only(INHERITED).aim_at(c),
+        (Min, _, Some(c)) => number.aim_at(c),
+        (Abs | Fract | Exp2, ..) => number.only(INHERITED),
         (Sqrt, ..) => number.undone(|x| x * x).with(POSITIVE),
         (InverseSqrt | Log2 | Pow, ..) => plain.with(POSITIVE),
         (Sin | Cos | Atan2, ..) => plain,

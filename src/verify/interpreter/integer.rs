@@ -2,7 +2,7 @@
 
 use super::cell::{Cell, Kind, Rows, Trust, each, mask, signed};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IntOp {
     Add,
     Sub,

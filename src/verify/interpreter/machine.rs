@@ -3,13 +3,12 @@
 
 use std::collections::HashMap;
 
-use smallvec::SmallVec;
-
 use super::cell::{Cell, Rows, Trust};
+use super::float::{Float, FloatOp, Precision};
 use super::flow::Influence;
 use super::memory::Actor;
-use super::program::{Element, Exit, Operation, Program, Slot, Step};
-use super::{Environment, Finished, Group, Inputs, Invocation, Stop, Values};
+use super::program::{Element, Exit, Operation, Program, Pure, Slot, Step};
+use super::{Environment, Finished, Group, Inputs, Invocation, Stop, Values, Visit};
 
 /// What a step costs besides its lanes.
 const STEP_OVERHEAD: u64 = 4;
@@ -40,8 +39,6 @@ pub struct Subgroup {
     pub width: usize,
     pub first_actor: Actor,
     pub active: u64,
-    /// The same lanes as a list.
-    pub lanes: SmallVec<[u16; 64]>,
     pub helpers: u64,
     pub discarded: u64,
     /// Blocks, and the lanes that are to run them.
@@ -51,6 +48,10 @@ pub struct Subgroup {
     detoured: u64,
     detours: Vec<Detour>,
     invocations: Vec<Invocation>,
+    /// The lanes that ran each block.
+    visitors: Vec<u64>,
+    /// For each lane, by how much its vague results outweigh the others.
+    vagueness: Vec<i32>,
 }
 
 impl Subgroup {
@@ -75,10 +76,45 @@ impl Subgroup {
     pub fn broadcast(&mut self, slot: Slot) {
         let row = &mut self.cells[slot as usize * self.width..][..self.width];
         let cell = row[self.active.trailing_zeros() as usize];
-        for &lane in self.lanes.as_slice() {
-            row[usize::from(lane)] = cell;
+        if self.active & self.active.wrapping_add(1) == 0 {
+            row[..self.active.trailing_ones() as usize].fill(cell);
+        } else {
+            lanes_of(self.active).for_each(|lane| row[lane] = cell);
         }
         self.alike[slot as usize] = self.active;
+    }
+
+    #[inline(always)]
+    fn compute(&mut self, pure: Pure, slot: Slot, slots: &[Slot]) {
+        let (mut operands, mut alike, width) = ([0; 4], u64::MAX, self.width);
+        for (operand, &slot) in operands.iter_mut().zip(slots) {
+            *operand = slot as usize * width;
+            alike &= self.alike[slot as usize];
+        }
+        let is_shared = self.active & !alike == 0;
+        let lanes = if is_shared { self.active & self.active.wrapping_neg() } else { self.active };
+        let result = slot as usize * width;
+        pure.apply(Rows { cells: &mut self.cells, width, lanes, result, operands });
+        if is_shared {
+            self.broadcast(slot);
+        } else {
+            self.alike[slot as usize] &= !self.active;
+        }
+    }
+
+    /// The index that all the active lanes are sure to have.
+    fn common_index(&self, element: Element, index: Slot) -> Option<Slot> {
+        let first = self.get(index, self.active.trailing_zeros() as usize);
+        (self.are_alike(&[index]) && first.bit_trust() == Trust::Sure).then(|| element.at(first))
+    }
+
+    /// Weighs a value that leaves the shader.
+    #[inline]
+    pub fn note_result(&mut self, lane: usize, cell: Cell) {
+        if cell.trust != Trust::Unset {
+            let weight = if cell.is_vague() { 2 } else { -1 };
+            self.vagueness[lane] = self.vagueness[lane].saturating_add(weight);
+        }
     }
 
     fn doubt(&mut self, slot: Slot, lane: usize, trust: Trust) {
@@ -125,7 +161,7 @@ pub fn run(
     if program.slots as usize * group.lanes as usize > MAX_CELLS {
         return Err(Stop::Unknown(format!("more than {MAX_CELLS} live scalars in a workgroup")));
     }
-    environment.visited[program.stage].resize(program.blocks.len(), false);
+    environment.visited[program.stage].resize(program.blocks.len(), Visit::Never);
     let count = group.lanes.div_ceil(group.subgroup_size);
     let actors = environment.effects.memory.begin_group(&program.shared, count);
     let mut machine = Machine { environment, program, group, influences: HashMap::new() };
@@ -159,13 +195,14 @@ impl Machine<'_, '_> {
             width,
             first_actor,
             active: 0,
-            lanes: SmallVec::new(),
             helpers: self.group.helpers,
             discarded: 0,
             waiting: vec![(0, u64::MAX >> (64 - width))],
             paused: None,
             detoured: 0,
             detours: vec![Detour::default(); width],
+            visitors: vec![0; self.program.blocks.len()],
+            vagueness: vec![0; width],
             invocations: vec![Invocation::default(); width],
         };
         for &(slot, cell) in &self.program.initial {
@@ -192,12 +229,19 @@ impl Machine<'_, '_> {
             invocation.fate = invocation.fate.max(subgroup.control(1 << lane));
             if !shares_outputs {
                 invocation.outputs = subgroup.outputs(self.program, lane);
-                invocation
-                    .outputs
-                    .0
-                    .values_mut()
-                    .for_each(|cell| *cell = cell.doubted(invocation.fate));
+                for cell in invocation.outputs.0.values_mut() {
+                    *cell = cell.doubted(invocation.fate);
+                    subgroup.note_result(lane, *cell);
+                }
             }
+        }
+        let is_spoiled = self.environment.effects.memory.completeness() != Trust::Sure;
+        let telling =
+            (0..subgroup.width).filter(|&lane| subgroup.vagueness[lane] <= 0 && !is_spoiled);
+        let telling: u64 = telling.map(|lane| 1 << lane).sum();
+        let visits = &mut self.environment.visited[self.program.stage];
+        for (visit, lanes) in visits.iter_mut().zip(subgroup.visitors).filter(|it| it.1 != 0) {
+            *visit = if lanes & telling == 0 { Visit::Vague } else { Visit::Telling }.max(*visit);
         }
         invocations
     }
@@ -226,7 +270,7 @@ impl Machine<'_, '_> {
             subgroup.paused.take().or_else(|| self.next_block(subgroup))
         {
             let block = &self.program.blocks[index as usize];
-            let per_step = subgroup.lanes.len() as u64 + STEP_OVERHEAD;
+            let per_step = u64::from(subgroup.active.count_ones()) + STEP_OVERHEAD;
             for (position, step) in block.steps.iter().enumerate().skip(first) {
                 self.spend(per_step)?;
                 self.environment.effects.steps += 1;
@@ -246,10 +290,7 @@ impl Machine<'_, '_> {
     fn next_block(&mut self, subgroup: &mut Subgroup) -> Option<(u32, usize)> {
         let earliest = (0..subgroup.waiting.len()).min_by_key(|&n| subgroup.waiting[n].0)?;
         let (index, active) = subgroup.waiting.swap_remove(earliest);
-        if active != subgroup.active {
-            subgroup.active = active;
-            subgroup.lanes = lanes_of(active).map(|lane| lane as u16).collect();
-        }
+        subgroup.active = active;
         let mut witnesses = active & !subgroup.helpers;
         for lane in lanes_of(active & subgroup.detoured) {
             let Detour { branch, trust } = subgroup.detours[lane];
@@ -261,7 +302,7 @@ impl Machine<'_, '_> {
                 witnesses &= !(1 << lane);
             }
         }
-        self.environment.visited[self.program.stage][index as usize] |= witnesses != 0;
+        subgroup.visitors[index as usize] |= witnesses;
         Some((index, 0))
     }
 
@@ -276,6 +317,11 @@ impl Machine<'_, '_> {
             }
             &Exit::Branch { selector: Some(selector), ref cases, default } => {
                 let mut rest = subgroup.active;
+                let first = subgroup.get(selector, rest.trailing_zeros() as usize);
+                if subgroup.are_alike(&[selector]) && first.bit_trust() == Trust::Sure {
+                    let taken = cases.iter().find(|&&(case, _)| case == first.bits);
+                    return subgroup.send(rest, taken.map_or(default, |&(_, target)| target));
+                }
                 for lane in lanes_of(rest) {
                     let trust = subgroup.get(selector, lane).bit_trust();
                     if trust != Trust::Sure {
@@ -320,11 +366,15 @@ impl Machine<'_, '_> {
 
     fn step(&mut self, subgroup: &mut Subgroup, step: &Step) -> Result<(), Stop> {
         let is_lane_blind = match step.operation {
+            Operation::Pure(pure) => {
+                subgroup.compute(pure, step.results[0], &step.operands);
+                if let Pure::Float(FloatOp::Sin | FloatOp::Cos, Float { width: 32, .. }) = pure {
+                    self.recognize_sines(subgroup, step.results[0]);
+                }
+                return Ok(());
+            }
             Operation::Load(access) => !self.environment.effects.memory.is_written(access.space),
-            Operation::Pure(_)
-            | Operation::Descriptor { .. }
-            | Operation::BufferAddress
-            | Operation::ImageSize => true,
+            Operation::Descriptor { .. } | Operation::BufferAddress | Operation::ImageSize => true,
             _ => false,
         };
         if !(is_lane_blind && subgroup.are_alike(&step.operands)) {
@@ -338,26 +388,40 @@ impl Machine<'_, '_> {
         done
     }
 
+    /// Vulkan allows a sine a large error, which the code cannot plead for one that it was seen to
+    /// take from the hardware.
+    fn recognize_sines(&self, subgroup: &mut Subgroup, slot: Slot) {
+        let (seen, limits) = (self.environment.hardware_sines, Precision::of(32));
+        for lane in lanes_of(if seen.is_empty() { 0 } else { subgroup.active }) {
+            let cell = subgroup.get(slot, lane);
+            let size = f32::from_bits(cell.bits as u32).abs();
+            let error = cell.error - (limits.angle - 4.0 * limits.unit) as f32;
+            let nearest = seen.get(seen.partition_point(|&sine| sine < size - error));
+            if nearest.is_some_and(|&sine| sine <= size + error) {
+                subgroup.set(slot, lane, Cell { error, ..cell });
+            }
+        }
+    }
+
+    #[inline(never)]
     fn step_each_lane(&mut self, subgroup: &mut Subgroup, step: &Step) -> Result<(), Stop> {
         match step.operation {
-            Operation::Pure(pure) => {
-                let row = |slot: Slot| slot as usize * subgroup.width;
-                let mut operands = [0; 4];
-                for (operand, &slot) in operands.iter_mut().zip(step.operands.as_slice()) {
-                    *operand = row(slot);
-                }
-                let (slot, all) = (step.results[0], subgroup.lanes.as_slice());
-                let lanes = if subgroup.active.is_power_of_two() { &all[..1] } else { all };
-                subgroup.alike[slot as usize] &= !subgroup.active;
-                pure.apply(Rows { cells: &mut subgroup.cells, lanes, result: row(slot), operands });
-            }
+            Operation::Pure(_) => unreachable!("`step` computes these"),
             Operation::LoadIndexed(element) => {
+                if let Some(slot) = subgroup.common_index(element, step.operands[0]) {
+                    subgroup.compute(Pure::COPY, step.results[0], &[slot]);
+                    return Ok(());
+                }
                 for lane in lanes_of(subgroup.active) {
                     let (slot, trust) = self.element(subgroup, element, step.operands[0], lane);
                     subgroup.set(step.results[0], lane, subgroup.get(slot, lane).doubted(trust));
                 }
             }
             Operation::StoreIndexed(element) => {
+                if let Some(slot) = subgroup.common_index(element, step.operands[0]) {
+                    subgroup.compute(Pure::COPY, slot, &step.operands[1..]);
+                    return Ok(());
+                }
                 for lane in lanes_of(subgroup.active) {
                     let (slot, trust) = self.element(subgroup, element, step.operands[0], lane);
                     subgroup.set(slot, lane, subgroup.get(step.operands[1], lane));
@@ -379,6 +443,9 @@ impl Machine<'_, '_> {
             Operation::BufferAddress
             | Operation::BytesLeft
             | Operation::TexelAddress
+            | Operation::Residency
+            | Operation::FragmentMask
+            | Operation::Clock
             | Operation::ImageSize
             | Operation::SamplePosition => self.query(subgroup, step),
             Operation::Sample { filter, compares } => {
@@ -386,11 +453,16 @@ impl Machine<'_, '_> {
             }
             Operation::QuadRead(patterns) => self.quad_read(subgroup, step, patterns),
             Operation::Shuffle { in_quad } => self.shuffle(subgroup, step, in_quad),
+            Operation::Match(equal) => self.matches(subgroup, step, equal),
+            Operation::Scan(combine, scan) if step.operands.len() > 2 => {
+                self.partitioned_scan(subgroup, step, combine, scan)
+            }
             Operation::Ballot => self.ballot(subgroup, step),
             Operation::Scan(combine, scan) => self.scan(subgroup, step, combine, scan),
             Operation::Barrier { .. } => {
                 self.environment.effects.memory.pass_subgroup_barrier(subgroup.first_actor);
             }
+            Operation::Interlock { begins } => self.environment.effects.memory.interlock(begins),
             Operation::Kill | Operation::Demote => {
                 subgroup.discarded |= subgroup.active;
                 subgroup.helpers |= subgroup.active;
@@ -406,7 +478,8 @@ impl Machine<'_, '_> {
                 }
             }
             Operation::EmitVertex => {
-                self.spend((self.program.outputs.len() * subgroup.lanes.len() * 4) as u64)?;
+                let lanes = u64::from(subgroup.active.count_ones());
+                self.spend(self.program.outputs.len() as u64 * lanes * 4)?;
                 lanes_of(subgroup.active).for_each(|lane| self.emit_vertex(subgroup, lane));
             }
             Operation::EndPrimitive => {
@@ -426,8 +499,7 @@ impl Machine<'_, '_> {
     ) -> (Slot, Trust) {
         let index = subgroup.get(index, lane);
         self.note_doubt(index.bit_trust());
-        let offset = (index.bits as u32).saturating_add(element.offset).min(element.length - 1);
-        (element.variable + offset, index.bit_trust())
+        (element.at(index), index.bit_trust())
     }
 
     fn emit_vertex(&mut self, subgroup: &mut Subgroup, lane: usize) {

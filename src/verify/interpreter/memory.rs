@@ -1,7 +1,7 @@
 //! What shaders store, and whether a barrier orders it with other invocations' accesses.
 
 use super::cell::{Cell, Trust, mask};
-use super::program::{Access, Program, Pure, Scalar, Space};
+use super::program::{ANY_VARIABLE, Access, Program, Pure, Scalar, Space};
 use crate::verify::random::{AddressMap, AddressSet, mix};
 
 /// A buffer, a shared variable, all images, or all device memory.
@@ -38,6 +38,8 @@ struct Entry {
     readers: Stamp,
     /// The atomic operation of the last write, if the order of several such does not matter.
     commutes: Option<Pure>,
+    /// It was accessed outside the section that an interlock guards.
+    is_unguarded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,6 +68,7 @@ pub struct Memory {
     /// Addresses, each with its time, that are read and then written without a barrier.
     races: AddressSet,
     known_races: usize,
+    is_locked: bool,
 }
 
 impl Memory {
@@ -119,6 +122,18 @@ impl Memory {
         self.clock += 1;
     }
 
+    pub fn interlock(&mut self, begins: bool) {
+        self.is_locked = begins;
+    }
+
+    /// The words that are stored to, and that only the section within an interlock touches.
+    pub fn guarded_words(&self) -> AddressSet {
+        let is_unguarded = |at| self.entries.get(&at).is_some_and(|entry| entry.is_unguarded);
+        let stored = self.entries.iter().filter(|(_, it)| it.stored.is_some() && !it.is_unguarded);
+        let words = stored.map(|(address, _)| address & !3);
+        words.filter(|&word| !(word..word + 4).any(is_unguarded)).collect()
+    }
+
     pub fn spoil(&mut self, region: Region, trust: Trust) {
         if !self.spoiled.contains(&(region, trust)) {
             self.spoiled.push((region, trust));
@@ -131,8 +146,10 @@ impl Memory {
 
     pub fn spoilage(&self, access: Access) -> Trust {
         let Region { space, variable } = Region::of(access);
-        let overlaps =
-            |region: &Region| region.space.may_alias(space) && region.variable == variable;
+        let overlaps = |region: &Region| {
+            region.space.may_alias(space)
+                && (region.variable == variable || region.variable.max(variable) == ANY_VARIABLE)
+        };
         let spoiled = self.spoiled.iter().filter(|(region, _)| overlaps(region));
         spoiled.fold(self.all_spoiled, |worst, &(_, trust)| worst.max(trust))
     }
@@ -166,13 +183,19 @@ impl Memory {
     fn entry(&mut self, space: Space, address: u64) -> &mut Entry {
         match space {
             Space::Shared => &mut self.shared[address as usize],
-            _ => self.entries.entry(address).or_default(),
+            _ => {
+                let entry = self.entries.entry(address).or_default();
+                entry.is_unguarded |= !self.is_locked;
+                entry
+            }
         }
     }
 
     fn granules(&self, access: Access, address: u64) -> impl Iterator<Item = u64> + use<> {
         let granule = if access.space == Space::Shared { 1 } else { u64::from(self.granule) };
-        (address & !(granule - 1)..address + u64::from(access.bytes)).step_by(granule as usize)
+        let shift = granule.trailing_zeros();
+        let last = (address + u64::from(access.bytes) - 1) >> shift;
+        (address >> shift..last + 1).map(move |number| number << shift)
     }
 
     fn race_key(&self, address: u64) -> u64 {
@@ -204,7 +227,7 @@ impl Memory {
     }
 
     fn byte(&self, address: u64) -> Option<Cell> {
-        let within = address % u64::from(self.granule);
+        let within = address & u64::from(self.granule - 1);
         let entry = self.entries.get(&(address - within))?;
         let cell = entry.stored?.cell;
         let trust = if cell.trust == Trust::Unset { cell.trust } else { cell.bit_trust() };
@@ -271,7 +294,9 @@ impl Memory {
             let Some(stored) = entry.stored.filter(|stored| !is_shared(stored.access.space)) else {
                 continue;
             };
-            if self.whole(address - u64::from(entry.part)) == Some(stored) {
+            if stored.access.bytes == self.granule
+                || self.whole(address - u64::from(entry.part)) == Some(stored)
+            {
                 stores.extend((entry.part == 0).then_some((address, stored)));
                 continue;
             }
@@ -289,8 +314,11 @@ impl Memory {
         stores
     }
 
-    pub fn was_stored(&self, address: u64) -> bool {
-        self.byte(address).is_some()
+    /// The bytes of a word that were not stored to.
+    pub fn untouched(&self, word: u64) -> impl Iterator<Item = u64> {
+        let granule = u64::from(self.granule);
+        let granules = (word..word + 4).step_by(granule as usize);
+        granules.filter(|&at| self.byte(at).is_none()).flat_map(move |at| at..at + granule)
     }
 }
 

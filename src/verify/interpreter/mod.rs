@@ -6,12 +6,12 @@ mod decode;
 pub mod float;
 mod flow;
 pub mod hints;
-
 pub mod integer;
 mod machine;
 pub mod memory;
 pub mod program;
 mod resources;
+mod shortcuts;
 mod subgroup;
 
 pub use decode::decode;
@@ -27,8 +27,16 @@ use crate::pipeline::StageKind;
 /// The kinds of stage up to the last that the interpreter runs.
 pub const STAGES: usize = StageKind::Compute as usize + 1;
 
-/// For each kind of stage, whether each block of its program ran.
-pub type Visited = [Vec<bool>; STAGES];
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Visit {
+    Never,
+    /// The block ran, but only in invocations whose results are too vague to show a fault.
+    Vague,
+    Telling,
+}
+
+/// For each kind of stage, how each block of its program ran.
+pub type Visited = [Vec<Visit>; STAGES];
 
 /// What lasts through all the stages of one run of a pipeline.
 pub struct Environment<'a> {
@@ -38,6 +46,8 @@ pub struct Environment<'a> {
     pub samples: u32,
     /// How to take the derivatives for which SPIR-V leaves the choice.
     pub fine_derivatives: bool,
+    /// The sizes of the sines and cosines that the hardware gave on these inputs, in order.
+    pub hardware_sines: &'a [f32],
     /// Counted in scalar operations.
     pub work_left: u64,
     pub visited: Visited,
@@ -120,6 +130,7 @@ impl<'a> Environment<'a> {
             robust_buffer_access: false,
             samples: 1,
             fine_derivatives: false,
+            hardware_sines: &[],
             work_left: work,
             visited: Visited::default(),
             effects: Effects::default(),

@@ -7,6 +7,7 @@ use super::cell::{Cell, Rows};
 use super::float::{Float, FloatOp};
 use super::hints::Hint;
 use super::integer::IntOp;
+use super::shortcuts;
 use crate::verify::texture::{Filter, ImageType};
 
 /// One row of the register file: a scalar for each invocation.
@@ -35,7 +36,7 @@ impl Scalar {
 }
 
 /// An operation on scalars whose result depends on nothing else.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pure {
     Int(IntOp, u8),
     Float(FloatOp, Float),
@@ -48,15 +49,12 @@ impl Pure {
     pub fn apply(self, rows: Rows) {
         match self {
             Self::Int(op, width) => op.apply(width, rows),
-            Self::Float(op, float) => op.apply(float, rows),
+            Self::Float(op, float) => shortcuts::apply(op, float, rows),
         }
     }
 
     pub fn evaluate(self, operands: &[Cell]) -> Cell {
-        let mut cells = [Cell::UNDEFINED; 5];
-        cells[..operands.len()].copy_from_slice(operands);
-        self.apply(Rows { cells: &mut cells, lanes: &[0], result: 4, operands: [0, 1, 2, 3] });
-        cells[4]
+        Rows::single(operands, |rows| self.apply(rows))
     }
 }
 
@@ -72,6 +70,9 @@ pub struct Access {
     pub site: u32,
 }
 
+/// The site of an access to shared scalars through a variable pointer.
+pub const ANY_VARIABLE: u32 = u32::MAX;
+
 /// The slot that lies `offset` and an operand's value into a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Element {
@@ -81,6 +82,11 @@ pub struct Element {
 }
 
 impl Element {
+    #[inline]
+    pub fn at(self, index: Cell) -> Slot {
+        self.variable + (index.bits as u32).saturating_add(self.offset).min(self.length - 1)
+    }
+
     pub fn slots(self) -> std::ops::Range<Slot> {
         self.variable..self.variable + self.length
     }
@@ -159,7 +165,14 @@ pub enum Operation {
     BytesLeft,
     /// Image, x, y, z, level or sample.
     TexelAddress,
-    /// Image, sampler, layer, three offsets, then the floats of a lookup.
+    /// The residency code of the texel at an address.
+    Residency,
+    /// The FMASK of the texel at an address.
+    FragmentMask,
+    /// Its operand tells the device's clock from the subgroup's.
+    Clock,
+    /// Image, sampler, layer, three offsets, then the floats of a lookup. A fifth result is the
+    /// residency code.
     Sample {
         filter: Filter,
         compares: bool,
@@ -175,10 +188,15 @@ pub enum Operation {
         in_quad: bool,
     },
     Ballot,
-    /// Value, identity.
+    /// The lanes whose value equals a lane's own, by this comparison.
+    Match(Pure),
+    /// Value, identity, and for a partitioned one the lanes that are in each lane's subset.
     Scan(Pure, Scan),
     Barrier {
         workgroup: bool,
+    },
+    Interlock {
+        begins: bool,
     },
     Kill,
     Demote,
@@ -196,6 +214,7 @@ impl Operation {
                 | Store(_)
                 | Atomic(..)
                 | Barrier { .. }
+                | Interlock { .. }
                 | Kill
                 | Demote
                 | EmitVertex
@@ -287,6 +306,24 @@ pub enum Meaning {
 }
 
 impl Meaning {
+    /// The corner whose weight this is, for a barycentric built-in. AMD's lack the first corner's.
+    pub fn weighed_corner(self) -> Option<u32> {
+        use BuiltIn::*;
+        match self {
+            Self::BuiltIn(BaryCoordKHR | BaryCoordNoPerspKHR, index) => Some(index),
+            Self::BuiltIn(
+                BaryCoordSmoothAMD
+                | BaryCoordSmoothCentroidAMD
+                | BaryCoordSmoothSampleAMD
+                | BaryCoordNoPerspAMD
+                | BaryCoordNoPerspCentroidAMD
+                | BaryCoordNoPerspSampleAMD,
+                index,
+            ) => Some(index + 1),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub fn key(self) -> u64 {
         let (variant, high, low) = match self {

@@ -4,7 +4,9 @@ use super::Stop;
 use super::cell::{Cell, Kind, Trust};
 use super::machine::{Machine, Subgroup, lanes_of};
 use super::program::{Operation, Step};
-use crate::verify::texture::{FLOAT_OPERANDS, Filter, Image, Lookup, Shape};
+use crate::verify::texture::{
+    FLOAT_OPERANDS, Filter, Image, Lookup, Shape, lookup_residency, texel_residency,
+};
 use crate::verify::world::{ResourceId, World};
 
 /// What a lookup costs, in scalar operations.
@@ -21,7 +23,7 @@ impl Machine<'_, '_> {
         non_uniform: bool,
     ) {
         let index = |lane| subgroup.get(step.operands[0], lane);
-        let first = index(subgroup.lanes[0].into());
+        let first = index(subgroup.active.trailing_zeros() as usize);
         // Without `NonUniform`, any lane's index may serve them all.
         let agreement = |lane| {
             if index(lane).bits == first.bits { index(lane).bit_trust() } else { Trust::Undefined }
@@ -29,11 +31,12 @@ impl Machine<'_, '_> {
         let others = if non_uniform { 0 } else { subgroup.active };
         let common = lanes_of(others).map(agreement).max().unwrap_or_default();
         let mut worst = Trust::Sure;
-        let resource = &self.environment.world.resources[resource as usize];
+        let world = &mut self.environment.world;
         for lane in lanes_of(subgroup.active) {
             let index = subgroup.get(step.operands[0], lane);
-            let exists = if index.bits < resource.count.into() { common } else { Trust::Undefined };
-            let id = Cell::exact(resource.element(index.bits as u32).0.into());
+            let exists = if world.claim(resource, index.bits) { common } else { Trust::Undefined };
+            let id = world.resources[resource as usize].element(index.bits as u32);
+            let id = Cell::exact(id.0.into());
             worst = worst.max(exists.max(index.bit_trust()));
             subgroup.set(step.results[0], lane, id.doubted(exists.max(index.bit_trust())));
         }
@@ -60,6 +63,10 @@ impl Machine<'_, '_> {
                     let exists = !image.declared.multisampled || word(4) < image.samples;
                     exists.then(|| one(image.texel([1, 2, 3].map(word), word(4))))
                 }
+                Operation::Residency => Some(one(texel_residency(world.seed, bits(0)).into())),
+                Operation::FragmentMask => Image::texel_at(bits(0))
+                    .map(|(id, [x, y, z, _])| one(images.get(id).fragment_mask([x, y, z]).into())),
+                Operation::Clock => Some(one(world.clock(bits(0) != 0))),
                 Operation::ImageSize => {
                     let (image, level) = (images.get(id), word(1));
                     (level < image.levels).then(|| {
@@ -86,7 +93,7 @@ impl Machine<'_, '_> {
         filter: Filter,
         compares: bool,
     ) -> Result<(), Stop> {
-        self.spend(LOOKUP_WORK * subgroup.lanes.len() as u64)?;
+        self.spend(LOOKUP_WORK * u64::from(subgroup.active.count_ones()))?;
         let mut images = Images::new(&self.environment.world);
         for lane in lanes_of(subgroup.active) {
             let operand = |index: usize| subgroup.get(step.operands[index], lane);
@@ -121,23 +128,32 @@ impl Machine<'_, '_> {
             let trust =
                 if is_defined { trusts.max().unwrap_or_default() } else { Trust::Undefined };
             let error = Image::wave_error(&lookup, &errors);
-            for (&result, wave) in step.results.iter().zip(image.waves(&lookup)) {
+            let waves = image.waves(&lookup);
+            for (&result, wave) in step.results.iter().zip(waves) {
                 subgroup.set(result, lane, channel(image, &lookup, wave, error).doubted(trust));
+            }
+            if let Some(&result) = step.results.get(waves.len()) {
+                let [low, code, high] =
+                    [-error, 0.0, error].map(|by| lookup_residency(waves[3] + by));
+                let trust = trust.max(if low == high { Trust::Sure } else { Trust::Unsure });
+                subgroup.set(result, lane, Cell::exact(code.into()).doubted(trust));
             }
         }
         Ok(())
     }
 }
 
+#[inline]
 fn channel(image: &Image, lookup: &Lookup, wave: f64, error: f64) -> Cell {
-    let [low, bits, high] = [-error, 0.0, error].map(|moved| image.finish(lookup, wave + moved));
-    let cell = Cell::exact(bits.into());
-    if error == 0.0 || wave.abs() > error && low == high && !(0.0..1.0).contains(&wave) {
+    let cell = Cell::exact(image.finish(lookup, wave).into());
+    if error == 0.0 || wave + error < 0.0 || wave - error > 1.0 {
         cell
     } else if image.declared.integer && lookup.filter != Filter::QueryLod {
-        cell.doubted(if low == high { Trust::Sure } else { Trust::Unsure })
+        let is_level = image.finish(lookup, wave - error) == image.finish(lookup, wave + error);
+        cell.doubted(if is_level { Trust::Sure } else { Trust::Unsure })
     } else {
-        let error = (error.min(1.0) as f32 + f32::EPSILON) * image.span(lookup) as f32;
+        let [least, span] = image.range(lookup);
+        let error = (error.min(1.0) * span) as f32 + f32::EPSILON * (least.abs() + span) as f32;
         Cell { error, kind: Kind::F32, ..cell }
     }
 }

@@ -91,10 +91,56 @@ impl Machine<'_, '_> {
         lanes_of(subgroup.active).for_each(|lane| subgroup.set(step.results[0], lane, ballot));
     }
 
+    pub(super) fn matches(&mut self, subgroup: &mut Subgroup, step: &Step, equal: Pure) {
+        let (members, trust) = self.members(subgroup);
+        for lane in lanes_of(subgroup.active) {
+            let mut ballot = Cell::exact(1 << lane).doubted(trust);
+            for other in lanes_of(members & !(1 << lane)) {
+                let same =
+                    equal.evaluate(&[lane, other].map(|n| subgroup.get(step.operands[0], n)));
+                ballot =
+                    Cell { bits: ballot.bits | same.bits << other, ..ballot }.doubted(same.trust);
+            }
+            subgroup.set(step.results[0], lane, ballot);
+        }
+    }
+
+    pub(super) fn partitioned_scan(
+        &mut self,
+        subgroup: &mut Subgroup,
+        step: &Step,
+        combine: Pure,
+        scan: Scan,
+    ) {
+        let (members, mut trust) = self.members(subgroup);
+        let subset =
+            |subgroup: &Subgroup, lane| subgroup.get(step.operands[2], lane).bits & members;
+        for lane in lanes_of(members) {
+            let own = subset(subgroup, lane);
+            let is_valid =
+                own >> lane & 1 != 0 && lanes_of(own).all(|it| subset(subgroup, it) == own);
+            let given = subgroup.get(step.operands[2], lane).bit_trust();
+            trust = trust.max(if is_valid { given } else { Trust::Undefined });
+        }
+        for lane in lanes_of(subgroup.active) {
+            let reach = match scan {
+                Scan::Reduce(_) => 64,
+                Scan::Inclusive => lane as u32 + 1,
+                Scan::Exclusive => lane as u32,
+            };
+            let lanes = lanes_of(subset(subgroup, lane) & below(reach));
+            let total = lanes
+                .map(|other| subgroup.get(step.operands[0], other))
+                .reduce(|total, next| combine.evaluate(&[total, next]))
+                .unwrap_or(subgroup.get(step.operands[1], lane));
+            subgroup.set(step.results[0], lane, total.doubted(trust));
+        }
+    }
+
     pub(super) fn scan(&mut self, subgroup: &mut Subgroup, step: &Step, combine: Pure, scan: Scan) {
         let (members, trust) = self.members(subgroup);
         let size = if let Scan::Reduce(size) = scan { size } else { 64 };
-        let identity = subgroup.get(step.operands[1], subgroup.lanes[0].into());
+        let identity = subgroup.get(step.operands[1], subgroup.active.trailing_zeros() as usize);
         for first in (0..subgroup.width).step_by(size as usize) {
             let cluster = below(size) << first & subgroup.active;
             let mut total: Option<Cell> = None;

@@ -10,7 +10,7 @@ use crate::verify::evidence::{Actual, Evidence, Name};
 use crate::verify::interpreter::Values;
 use crate::verify::interpreter::cell::{Cell, Trust, from_real, mask, to_real};
 use crate::verify::interpreter::program::{Class, Meaning, Scalar};
-use crate::verify::launch::Outcome;
+use crate::verify::launch::{Outcome, has_second_position};
 use crate::verify::shaders::Shaders;
 
 const PRIMITIVES: u64 = u64::MAX - 1;
@@ -190,8 +190,7 @@ impl Exports<'_> {
         };
         let if_declared =
             |is_declared: bool, actual: Actual| if is_declared { actual } else { Actual::Missing };
-        let first_distance =
-            1 + usize::from(abi.writes_point_size || abi.writes_layer || abi.writes_viewport);
+        let first_distance = 1 + usize::from(has_second_position(abi));
         let (scalar, actual) = match builtin {
             _ if state.rasterizer_discard => return,
             BuiltIn::Position => (Scalar::FLOAT, position(0, index % 4)),
@@ -210,6 +209,15 @@ impl Exports<'_> {
                 }
                 let field = position(1, 2).map(|word| word >> shift & mask(bits));
                 (Scalar::WORD, if is_declared { field } else { Actual::Bits(0) })
+            }
+            BuiltIn::PrimitiveShadingRateKHR => {
+                // The logarithms of the height and the width, which the hardware limits to 1.
+                let (height, width) = (expected.bits & 3, expected.bits >> 2);
+                let trust = if height.max(width) > 2 { Trust::Undefined } else { Trust::Sure };
+                expected.bits = height.min(1) << 4 | width.min(1) << 2;
+                expected = expected.doubted(trust);
+                let field = position(1, 1).map(|word| word & 0x3c);
+                (Scalar::WORD, if abi.writes_shading_rate { field } else { Actual::Bits(0) })
             }
             BuiltIn::ClipDistance | BuiltIn::CullDistance => {
                 let [clip, cull] = [abi.clip_distances, abi.cull_distances].map(usize::from);

@@ -4,8 +4,6 @@
 //! both executors get the interpreter's values, as exact ones. Otherwise the machine gets what the
 //! code before it exported, and the errors of the earlier stages carry over.
 
-use std::collections::HashMap;
-
 use spirv::BuiltIn;
 
 use super::exports::{Lanes, varyings};
@@ -17,14 +15,15 @@ use crate::isa::abi::{
     VgprInput,
 };
 use crate::isa::{self, Export, Fields};
+use crate::pipeline::GraphicsState;
 use crate::verify::interpreter::cell::{Cell, Trust, from_real, to_real};
 use crate::verify::interpreter::float::{Float, FloatOp};
 use crate::verify::interpreter::program::{
     Class, Meaning, Operation, Port, Program, Pure, Scalar, Term,
 };
-use crate::verify::interpreter::{Environment, Group, Invocation, Stop, Values};
+use crate::verify::interpreter::{Effects, Environment, Group, Invocation, Stop, Values};
 use crate::verify::launch::{Fragment, Fragments, Launch, Outcome, Output};
-use crate::verify::random::{Random, mix};
+use crate::verify::random::{QuickMap, Random, mix};
 use crate::verify::shaders::Shaders;
 
 /// The point sprite coordinate at the three corners.
@@ -78,7 +77,7 @@ struct Corner {
     /// An index into [`Geometry::vertices`].
     vertex: usize,
     values: Values,
-    words: HashMap<Varying, u32>,
+    words: QuickMap<Varying, u32>,
 }
 
 pub struct Shading {
@@ -100,7 +99,8 @@ pub fn interpret(
     if geometry.is_some_and(|geometry| geometry.primitives.is_empty()) {
         return Ok(None);
     }
-    let state = shaders.pipeline.graphics.clone().unwrap_or_default();
+    let absent = GraphicsState::default();
+    let state = shaders.pipeline.graphics.as_ref().unwrap_or(&absent);
     let mut random = Random::new(mix(environment.choices.seed, 1));
     let quads = if environment.choices.crowded { routing.abi.wave_size / 4 } else { 3 };
     let count = if random.one_in(4) { 1 } else { quads.min(6) };
@@ -123,15 +123,20 @@ pub fn interpret(
         || program.reads(BuiltIn::SamplePosition)
         || program.inputs.iter().any(|port| port.qualifiers.sample);
     // With helpers about, no subgroup operation has a sure result.
-    let is_collective = program
-        .steps()
-        .any(|step| matches!(step.operation, Operation::Ballot | Operation::Scan(..)));
+    let is_collective = program.steps().any(|step| {
+        matches!(step.operation, Operation::Ballot | Operation::Match(_) | Operation::Scan(..))
+    });
+    let reads_weights = program.inputs.iter().any(|port| port.meaning.weighed_corner().is_some());
+    let reach = if random.one_in(8) { 4096 } else { 1 };
     let mut rasterizer = Rasterizer {
+        origin: [0; 2].map(|_| 2 * random.below(reach)),
         world: &environment.world,
         samples: environment.samples,
         per_sample,
         has_helpers: !is_collective || random.one_in(3),
         is_affine: program.reads(BuiltIn::PointCoord),
+        axes: geometry.filter(|_| reads_weights).map_or(2, |geometry| geometry.corners - 1),
+        is_coarse: program.reads(BuiltIn::ShadingRateKHR) && !per_sample,
         random,
     };
     let quad = |number: u32| {
@@ -162,7 +167,7 @@ fn make_corner(
     vertex: usize,
 ) -> Corner {
     let mut values = geometry.map(|geometry| geometry.vertices[vertex].clone()).unwrap_or_default();
-    let mut words = HashMap::new();
+    let mut words = QuickMap::default();
     for special in [BuiltIn::Layer, BuiltIn::ViewportIndex]
         .map(builtin)
         .into_iter()
@@ -204,7 +209,12 @@ fn make_corner(
 
 impl Shading {
     /// `earlier` is what the NGG stage exported, and from which lanes.
-    pub fn launch(&self, routing: &Routing, earlier: Option<(&Outcome, &Lanes)>) -> Launch {
+    pub fn launch(
+        &self,
+        routing: &Routing,
+        earlier: Option<(&Outcome, &Lanes)>,
+        effects: &Effects,
+    ) -> Launch {
         let channel = |corner: &Corner, number: usize, index: usize, channel: usize| {
             let word = routing.names[index][channel].and_then(|name| corner.words.get(&name));
             match (routing.fragment.attributes[index].source, word, earlier) {
@@ -234,6 +244,7 @@ impl Shading {
             lanes: self.lanes.clone(),
             attributes,
             view_index: self.view_index,
+            contested: effects.memory.guarded_words(),
         })
     }
 }
@@ -246,7 +257,8 @@ pub fn shade_triangle(
     vertices: [Values; 3],
     lanes: &[Fragment],
 ) -> Result<Vec<Invocation>, Stop> {
-    let primitives = &[vertices.map(|values| Corner { vertex: 0, values, words: HashMap::new() })];
+    let primitives =
+        &[vertices.map(|values| Corner { vertex: 0, values, words: QuickMap::default() })];
     let inputs = Inputs {
         takes: &|_| true,
         lanes,
@@ -309,6 +321,10 @@ impl Inputs<'_> {
         let fragment = &self.lanes[lane];
         let corners = &self.primitives[fragment.primitive];
         let varying = || corners.each_ref().map(|corner| corner.values.get(port.meaning));
+        if let Some(weighed) = port.meaning.weighed_corner() {
+            let corners = [0, 1, 2].map(|corner| Cell::float(u8::from(corner == weighed).into()));
+            return Some(self.interpolate(port, fragment, corners));
+        }
         let (builtin, index) = match port.meaning {
             Meaning::BuiltIn(builtin, index) => (builtin, index as usize),
             Meaning::User { .. } => return Some(self.interpolate(port, fragment, varying())),
@@ -357,7 +373,10 @@ impl Inputs<'_> {
             }
             (BuiltIn::SampleMask, 0) => word(fragment.coverage)?,
             (BuiltIn::ViewIndex, _) => word(self.view_index)?,
-            (BuiltIn::DeviceIndex | BuiltIn::ShadingRateKHR, _) => word(0)?,
+            (BuiltIn::ShadingRateKHR, _) => word(fragment.size[0] << 2 | fragment.size[1])?,
+            (BuiltIn::FullyCoveredEXT, _) => word(fragment.is_inside.into())?,
+            (BuiltIn::FragSizeEXT | BuiltIn::FragInvocationCountEXT, _) => word(1)?,
+            (BuiltIn::DeviceIndex, _) => word(0)?,
             _ => return None,
         })
     }

@@ -9,12 +9,18 @@ use crate::verify::world::World;
 pub struct Rasterizer<'a> {
     pub world: &'a World,
     pub random: Random,
+    /// The pixel near which the wave lies. Both coordinates are even.
+    pub origin: [u32; 2],
     pub samples: u32,
     pub per_sample: bool,
     /// Whether some pixels are not covered.
     pub has_helpers: bool,
     /// Points have no perspective.
     pub is_affine: bool,
+    /// How many of the two barycentrics are not 0.
+    pub axes: usize,
+    /// Whether a fragment may be larger than a pixel.
+    pub is_coarse: bool,
 }
 
 impl Rasterizer<'_> {
@@ -35,6 +41,7 @@ impl Rasterizer<'_> {
         let (front_facing, sample) =
             (random.one_in(2), if self.per_sample { random.below(self.samples) } else { 0 });
         let covered = if self.has_helpers && random.one_in(3) { 1 + random.below(15) } else { 15 };
+        let size = [0; 2].map(|_| if self.is_coarse { random.below(2) } else { 0 });
         let all_samples = u32::MAX >> (32 - self.samples);
         let to_sample =
             self.world.sample_position(self.samples, sample).map(|position| position - 0.5);
@@ -64,12 +71,13 @@ impl Rasterizer<'_> {
                 (Interpolation::LinearCenter, linear, center),
                 (Interpolation::LinearCentroid, linear, centroid),
             ] {
-                barycentrics[interpolation as usize] = planes.map(|plane| value(plane, point));
+                barycentrics[interpolation as usize] = [0, 1]
+                    .map(|axis| if axis < self.axes { value(planes[axis], point) } else { 0.0 });
             }
             let [x, y] = if self.per_sample { at_sample } else { center };
             let position = [
-                corner[0] as f32 + x + 0.5,
-                corner[1] as f32 + y + 0.5,
+                (self.origin[0] + corner[0]) as f32 + x + 0.5,
+                (self.origin[1] + corner[1]) as f32 + y + 0.5,
                 0.0625 + 1.75 * value(depth, center),
                 0.5 + 4.0 * value(w, center),
             ];
@@ -83,6 +91,8 @@ impl Rasterizer<'_> {
                 sample,
                 layer,
                 coverage,
+                is_inside: coverage == all_samples && !random.one_in(3),
+                size,
             }
         })
     }

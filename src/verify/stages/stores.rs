@@ -9,7 +9,7 @@ use crate::verify::interpreter::program::Scalar;
 use crate::verify::launch::Writes;
 use crate::verify::random::mix;
 use crate::verify::texture::Image;
-use crate::verify::world::World;
+use crate::verify::world::{HEAP_SET, Resource, World};
 
 const STRAY_STORE: u64 = u64::MAX;
 
@@ -23,9 +23,10 @@ impl fmt::Display for Place<'_> {
         let Some((resource, element)) = id.and_then(|id| world.owner(id)) else {
             return write!(f, "memory at {address:#x}");
         };
-        write!(f, "set {} binding {}", resource.set, resource.binding)?;
-        if resource.count > 1 {
-            write!(f, "[{element}]")?;
+        match *resource {
+            Resource { set: HEAP_SET, .. } => write!(f, "a resource in the heap")?,
+            Resource { set, binding, count: 1, .. } => write!(f, "set {set} binding {binding}")?,
+            Resource { set, binding, .. } => write!(f, "set {set} binding {binding}[{element}]")?,
         }
         match texel {
             Some((_, [x, y, z, _])) => write!(
@@ -63,15 +64,12 @@ pub fn judge(
         );
     }
 
-    let mut words: Vec<u64> = writes.addresses().collect();
-    words.sort_unstable();
+    let mut strays: Vec<u64> =
+        writes.addresses().flat_map(|word| effects.memory.untouched(word)).collect();
+    strays.sort_unstable();
     let untouched = Writes::default();
     let mut is_clean = true;
-    for address in words
-        .into_iter()
-        .flat_map(|word| word..word + 4)
-        .filter(|&at| !effects.memory.was_stored(at))
-    {
+    for address in strays {
         let before = Cell::exact(untouched.load(world, address, 1).unwrap_or(0).into());
         if load(address, 1) != Actual::Bits(before.bits) {
             let is_past_end =

@@ -22,7 +22,7 @@ pub fn draw(state: &GraphicsState, random: &mut Random) -> Draw {
 }
 
 pub fn vertex_ids(count: u32, random: &mut Random) -> Vec<u32> {
-    let limit = random.pick(&[3, 4, 64, 200]);
+    let limit = random.pick(&[3, 4, 64, 200, 200_000]);
     (0..count).map(|lane| if lane < 3 { lane } else { random.below(limit) }).collect()
 }
 

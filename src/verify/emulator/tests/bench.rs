@@ -92,7 +92,7 @@ impl Bench {
         let fragments = Fragments {
             lanes: (0..8).map(fragment).collect(),
             attributes: vec![vec![[0, 1, 2].map(vertex)]],
-            view_index: 0,
+            ..Fragments::default()
         };
         let stage = HardwareStage::Fragment(FragmentAbi {
             color_exports: vec![ExportFormat::Abgr32, ExportFormat::Float16],

@@ -15,6 +15,7 @@ const COMPILED: &[fn()] = &[
     images::every_sampling_opcode_takes_its_operands_in_llvms_order,
     images::loads_stores_and_atomics_reach_the_texel_that_llvm_names,
     images::queries_give_the_size_of_a_level_and_the_level_of_detail,
+    images::a_sparse_load_gives_its_code_after_its_channels,
     images::a_sample_is_found_through_fmask,
     images::a_texel_buffer_is_read_and_written_by_index,
     lanes::dpp_reads_the_lane_that_its_control_names,
@@ -60,7 +61,7 @@ const WITHOUT_RESULT: &str = "
 
 type HasForm = fn(&Instruction) -> bool;
 
-const FORMS: [(&str, HasForm); 13] = {
+const FORMS: [(&str, HasForm); 14] = {
     macro_rules! fields {
         ($($pattern:tt)*) => { |instruction| matches!(instruction.fields, $($pattern)*) };
     }
@@ -74,6 +75,7 @@ const FORMS: [(&str, HasForm); 13] = {
         ("sext", fields!(Fields::Sdwa(sdwa) if sdwa.sign_extend != 0)),
         ("dpp", fields!(Fields::Dpp(_))),
         ("nsa", fields!(Fields::Image(image) if image.more_address_count != 0)),
+        ("tfe", fields!(Fields::Image(image) if image.tfe)),
         ("idxen", fields!(Fields::Buffer(buffer) if buffer.idxen)),
         ("offen", fields!(Fields::Buffer(buffer) if buffer.offen)),
         ("compr", fields!(Fields::Export(export) if export.compressed)),

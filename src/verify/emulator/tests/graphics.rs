@@ -73,7 +73,7 @@ pub fn a_demoted_lane_still_helps_its_quad() {
             let (sampler, position, gradients) =
                 (bench.id(TEXTURE), position(lane), [1, 2].map(step));
             let lookup = Lookup { sampler, position, gradients, ..Lookup::default() };
-            let expected = Output::Value(bench.world.image(sampler).sample(&lookup)[1]);
+            let expected = Output::Value(bench.world.image(sampler).sample(&lookup).0[1]);
             assert_eq!(outcome.exports[&0].lanes[lane as usize][0], expected);
         }
     }

@@ -115,7 +115,7 @@ pub fn every_sampling_opcode_takes_its_operands_in_llvms_order() {
             for lane in 0..LANES {
                 assert_eq!(
                     [0, 1, 2, 3].map(|channel| bench.output(&outcome, lane, channel)),
-                    image.sample(&lookup(&bench, sampling, shape, axes, lane)).map(Some),
+                    image.sample(&lookup(&bench, sampling, shape, axes, lane)).0.map(Some),
                     "{op:?} {dimension}, lane {lane}"
                 );
             }
@@ -196,7 +196,7 @@ pub fn queries_give_the_size_of_a_level_and_the_level_of_detail() {
         %r = bitcast float %level to i32";
     let expected_level = |lane| {
         let lookup = lookup(&bench, Sampling::default(), Shape::D2, 2, lane);
-        image.sample(&Lookup { filter: Filter::QueryLod, ..lookup })[1]
+        image.sample(&Lookup { filter: Filter::QueryLod, ..lookup }).0[1]
     };
     bench.check_lanes(
         "",
@@ -231,5 +231,24 @@ pub fn a_texel_buffer_is_read_and_written_by_index() {
     for (lane, byte) in (0..LANES).flat_map(|lane| [0, 4, 8, 12].map(|byte| (lane, byte))) {
         let [from, to] = [lane, lane + 10].map(|index| image.texel([index, 0, 0], 0) + byte);
         assert_eq!(outcome.writes.load(&bench.world, to, 4), Some(bench.world.word(from)));
+    }
+}
+
+#[test]
+pub fn a_sparse_load_gives_its_code_after_its_channels() {
+    let bench = bench(ImageType::default());
+    let image = bench.world.image(bench.id(TEXTURE));
+    let body = "%both = call {<2 x float>, i32} @llvm.amdgcn.image.load.2d.sl_v2f32i32s.i32(i32 10, i32 %lane, i32 3, <8 x i32> %texture, i32 1, i32 0)
+        %channels = extractvalue {<2 x float>, i32} %both, 0
+        %code = extractvalue {<2 x float>, i32} %both, 1
+        store <2 x float> %channels, ptr addrspace(1) %out
+        %next = getelementptr i32, ptr addrspace(1) %out, i32 2
+        store i32 %code, ptr addrspace(1) %next";
+    let outcome = &bench.run_kernels("", &[body])[0];
+    for lane in 0..LANES {
+        let (texel, world) = (image.texel([lane, 3, 0], 0), &bench.world);
+        let expected =
+            [world.word(texel + 4), world.word(texel + 12), texel_residency(world.seed, texel)];
+        assert_eq!([0, 1, 2].map(|dword| bench.output(outcome, lane, dword)), expected.map(Some));
     }
 }

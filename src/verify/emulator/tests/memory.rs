@@ -364,5 +364,16 @@ pub fn vertex_formats_are_read_as_their_names_say() {
         let actual =
             [0, 1, 2, 3].map(|dword| Output::Value(bench.output(&outcome, 2, dword).unwrap()));
         assert_eq!(actual, expected, "{name}");
+
+        // What is stored in a format is loaded back from it.
+        let (load, wait) =
+            (code.lines().find(|it| it.contains("tbuffer")).unwrap(), "s_waitcnt vmcnt(0)");
+        let [store, reload] = [load.replace("load", "store"), load.to_owned()]
+            .map(|it| it.replace("offset:8", "offset:24"));
+        let code = code.replace(load, &[load, wait, &store, &reload].join("\n"));
+        let outcome = bench.run_assembly(&code).unwrap();
+        let actual =
+            [0, 1, 2, 3].map(|dword| Output::Value(bench.output(&outcome, 2, dword).unwrap()));
+        assert_eq!(actual, expected, "{name}, stored");
     }
 }

@@ -1,6 +1,6 @@
 //! Collects steps into blocks, folding constants and keeping variables in values within a block.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -8,6 +8,7 @@ use crate::verify::interpreter::cell::{Cell, Trust, from_real, mask};
 use crate::verify::interpreter::float::{Float, FloatOp};
 use crate::verify::interpreter::integer::IntOp;
 use crate::verify::interpreter::program::{Block, Exit, Operation, Pure, Slot, Slots, Step};
+use crate::verify::random::QuickMap;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -29,6 +30,14 @@ struct Held {
     is_stored: bool,
 }
 
+/// The operations that give the same each time within a block.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Repeatable {
+    Pure(Pure),
+    Descriptor { resource: u32, non_uniform: bool },
+    BufferAddress,
+}
+
 #[derive(Default)]
 pub struct Builder {
     pub roles: Vec<Role>,
@@ -36,8 +45,9 @@ pub struct Builder {
     pub step_count: usize,
     pub covers: SmallVec<[u32; 2]>,
     steps: Vec<Step>,
-    constants: HashMap<(u64, u8), Slot>,
+    constants: QuickMap<(u64, u8), Slot>,
     held: BTreeMap<Slot, Held>,
+    computed: QuickMap<(Repeatable, Slots), Slot>,
     /// The rules for floats of 16, 32 and 64 bits.
     pub floats: [Float; 3],
     /// Whether the instruction being decoded is `NoContraction`.
@@ -99,8 +109,26 @@ impl Builder {
         };
         match operands.iter().map(cell).collect::<Option<SmallVec<[Cell; 4]>>>() {
             Some(cells) => self.constant(pure.evaluate(&cells)),
-            None => self.emit(Operation::Pure(pure), operands),
+            None => self.emit_once(Repeatable::Pure(pure), operands),
         }
+    }
+
+    /// Like [`Self::emit`], unless this block has computed the same already.
+    pub fn emit_once(&mut self, operation: Repeatable, operands: &[Slot]) -> Slot {
+        let key = (operation, Slots::from(operands));
+        if let Some(&slot) = self.computed.get(&key) {
+            return slot;
+        }
+        let operation = match operation {
+            Repeatable::Pure(pure) => Operation::Pure(pure),
+            Repeatable::Descriptor { resource, non_uniform } => {
+                Operation::Descriptor { resource, non_uniform }
+            }
+            Repeatable::BufferAddress => Operation::BufferAddress,
+        };
+        let slot = self.emit(operation, operands);
+        self.computed.insert(key, slot);
+        slot
     }
 
     pub fn int(&mut self, op: IntOp, width: u8, operands: &[Slot]) -> Slot {
@@ -191,6 +219,7 @@ impl Builder {
 
     pub fn finish_block(&mut self, exit: Exit) {
         self.settle(0..Slot::MAX);
+        self.computed = QuickMap::default();
         let (steps, covers) = (std::mem::take(&mut self.steps), std::mem::take(&mut self.covers));
         self.blocks.push(Block { steps, exit, covers, steered_by: 0 });
     }

@@ -182,6 +182,15 @@ impl<'a> Decoder<'a> {
                 let is_helper = self.b.emit(Operation::IsHelper, &[]);
                 return self.define(instruction, smallvec![is_helper]);
             }
+            Op::ReadClockKHR => {
+                let of_device = self.literal(word(2))? != Scope::Subgroup as u64;
+                let of_device = self.b.bits(of_device.into());
+                let time = self.b.emit(Operation::Clock, &[of_device]);
+                let slots = self.b.regroup(smallvec![time], 64, self.types.scalar(word(0))?.width);
+                return self.define(instruction, slots);
+            }
+            Op::BeginInvocationInterlockEXT => Operation::Interlock { begins: true },
+            Op::EndInvocationInterlockEXT => Operation::Interlock { begins: false },
             Op::ControlBarrier => {
                 Operation::Barrier { workgroup: self.literal(word(0))? != Scope::Subgroup as u64 }
             }

@@ -110,6 +110,9 @@ impl Decoder<'_> {
         let slots = match self.value(instruction.word(2))? {
             Value::Extension(Extension::NonSemantic) => return Ok(()),
             Value::Extension(Extension::TrinaryMinMax) => self.trinary(number, ids)?,
+            Value::Extension(Extension::Gcn) => self.gcn(number, ids)?,
+            Value::Extension(Extension::Ballot) => self.amd_ballot(number, ids)?,
+            Value::Extension(Extension::ExplicitVertex) => self.explicit_vertex(number, ids)?,
             Value::Extension(Extension::Glsl) => {
                 let op =
                     Glsl::from_u32(number).with_context(|| format!("GLSL.std.450 {number}"))?;
@@ -118,25 +121,6 @@ impl Decoder<'_> {
             _ => bail!("an extended instruction of no known set"),
         };
         self.define(instruction, slots)
-    }
-
-    /// The minimum, maximum and middle of three, each for floats, unsigned and signed integers.
-    fn trinary(&mut self, number: u32, ids: &[Id]) -> Result<Slots> {
-        ensure!((1..=9).contains(&number), "SPV_AMD_shader_trinary_minmax {number}");
-        self.each(ids, |b, w, [x, y, z]| {
-            let mut pick = |greater: bool, operands: [Slot; 2]| match (number - 1) % 3 {
-                0 => b.float(if greater { Max } else { Min }, w, &operands),
-                1 => b.int(if greater { IntOp::UMax } else { IntOp::UMin }, w, &operands),
-                _ => b.int(if greater { IntOp::SMax } else { IntOp::SMin }, w, &operands),
-            };
-            let (low, high) = (pick(false, [x, y]), pick(true, [x, y]));
-            let capped = pick(false, [high, z]);
-            match (number - 1) / 3 {
-                0 => pick(false, [low, z]),
-                1 => pick(true, [high, z]),
-                _ => pick(true, [low, capped]),
-            }
-        })
     }
 
     fn glsl(&mut self, op: Glsl, ty: Id, ids: &[Id]) -> Result<Slots> {

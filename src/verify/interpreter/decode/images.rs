@@ -35,19 +35,40 @@ fn axes(declared: ImageType) -> usize {
     }
 }
 
+/// The instruction that does the same without a residency code.
+fn dense(op: Op) -> Op {
+    match op {
+        Op::ImageSparseSampleImplicitLod => Op::ImageSampleImplicitLod,
+        Op::ImageSparseSampleExplicitLod => Op::ImageSampleExplicitLod,
+        Op::ImageSparseSampleDrefImplicitLod => Op::ImageSampleDrefImplicitLod,
+        Op::ImageSparseSampleDrefExplicitLod => Op::ImageSampleDrefExplicitLod,
+        Op::ImageSparseGather => Op::ImageGather,
+        Op::ImageSparseDrefGather => Op::ImageDrefGather,
+        Op::ImageSparseFetch => Op::ImageFetch,
+        Op::ImageSparseRead => Op::ImageRead,
+        _ => op,
+    }
+}
+
 impl Builder {
     fn padded<const N: usize>(&mut self, slots: &[Slot]) -> [Slot; N] {
         let zero = self.bits(0);
         std::array::from_fn(|index| slots.get(index).copied().unwrap_or(zero))
     }
 
-    /// Moves a direction onto the surface of the cube, and its gradients along with it.
-    fn project_on_cube(&mut self, position: &mut [Slot; 3], gradients: &mut [[Slot; 3]]) {
+    /// The size of a direction's largest component; whether y is at least as large as x, and
+    /// whether z is the largest.
+    pub fn major_axis(&mut self, position: [Slot; 3]) -> (Slot, [Slot; 2]) {
         let [x, y, z] = position.map(|axis| self.float(FloatOp::Abs, 32, &[axis]));
         let across = self.float(FloatOp::Max, 32, &[x, y]);
         let major = self.float(FloatOp::Max, 32, &[across, z]);
-        let [is_y, is_z] = [[y, x], [z, across]]
-            .map(|pair| self.float(FloatOp::Compare(GREATER | EQUAL), 32, &pair));
+        let wins = |pair: [Slot; 2]| self.float(FloatOp::Compare(GREATER | EQUAL), 32, &pair);
+        (major, [[y, x], [z, across]].map(wins))
+    }
+
+    /// Moves a direction onto the surface of the cube, and its gradients along with it.
+    fn project_on_cube(&mut self, position: &mut [Slot; 3], gradients: &mut [[Slot; 3]]) {
+        let (major, [is_y, is_z]) = self.major_axis(*position);
         *position = position.map(|axis| self.float(FloatOp::Div, 32, &[axis, major]));
         for gradient in gradients {
             let outward =
@@ -83,7 +104,8 @@ impl Decoder<'_> {
         let mut options = Options::default();
         let Some((&flags, ids)) = words.split_first() else { return Ok(options) };
         let [along_x, along_y] = &mut options.gradients;
-        let mut variable_offset = Slots::new();
+        let [mut variable_offset, mut variable_offsets] = [Slots::new(), Slots::new()];
+        let [mut available_in, mut visible_in] = [Slots::new(), Slots::new()];
         let fields = [
             (ImageOperands::BIAS, &mut options.bias),
             (ImageOperands::LOD, &mut options.lod),
@@ -94,20 +116,25 @@ impl Decoder<'_> {
             (ImageOperands::CONST_OFFSETS, &mut options.offsets),
             (ImageOperands::SAMPLE, &mut options.sample),
             (ImageOperands::MIN_LOD, &mut options.min_lod),
+            (ImageOperands::MAKE_TEXEL_AVAILABLE, &mut available_in),
+            (ImageOperands::MAKE_TEXEL_VISIBLE, &mut visible_in),
+            (ImageOperands::OFFSETS, &mut variable_offsets),
         ];
-        ensure!(flags & ImageOperands::OFFSETS.bits() == 0, "the image operand Offsets");
         let present = fields.into_iter().filter(|(flag, _)| flags & flag.bits() != 0);
         for ((_, field), &id) in present.zip(ids) {
             *field = self.words(id)?;
         }
         options.offset.extend(variable_offset);
+        options.offsets.extend(variable_offsets);
         Ok(options)
     }
 
     /// Returns whether the instruction was one of these.
     pub(super) fn image(&mut self, instruction: Instruction) -> Result<bool> {
         let word = |index| instruction.word(index);
-        let slots = match instruction.op {
+        let dense = dense(instruction.op);
+        let is_sparse = dense != instruction.op;
+        let slots = match dense {
             Op::SampledImage => {
                 let (image, sampler) = (self.data(word(2))?.slots, self.data(word(3))?.slots);
                 image.into_iter().take(1).chain(sampler).collect()
@@ -124,16 +151,38 @@ impl Decoder<'_> {
             | Op::ImageGather
             | Op::ImageDrefGather
             | Op::ImageQueryLod => {
-                let channels = self.sample(instruction)?;
-                self.channels_as(word(0), &channels, 32)?
+                let (channels, code) =
+                    self.sample(Instruction { op: dense, ..instruction }, is_sparse)?;
+                self.texel_as(word(0), &channels, 32, code)?
             }
-            Op::ImageFetch | Op::ImageRead => self.read_texel(instruction)?,
+            Op::ImageFetch | Op::ImageRead => {
+                let options = self.options(instruction.from(4))?;
+                self.read_texel(instruction, &options, is_sparse)?
+            }
+            Op::FragmentMaskFetchAMD => smallvec![self.fragment_mask(instruction)?],
+            Op::FragmentFetchAMD => {
+                let (mask, fragment) = (self.fragment_mask(instruction)?, self.scalar(word(4))?);
+                let fragment = self.b.int(IntOp::Index(8), 32, &[fragment]);
+                let nibble = [mask, self.multiply_add(fragment, 4, None), self.b.bits(4)];
+                let sample = smallvec![self.b.int(IntOp::UExtract, 32, &nibble)];
+                self.read_texel(instruction, &Options { sample, ..Options::default() }, false)?
+            }
+            Op::ImageSparseTexelsResident => {
+                let code = self.words(word(2))?;
+                code.iter().map(|&code| self.b.int_with(IntOp::Equal, 32, code, 0)).collect()
+            }
             Op::ImageWrite => return self.write_texel(instruction).map(|()| true),
-            Op::ImageTexelPointer => {
-                let image = self.pointer(word(2))?;
+            Op::ImageTexelPointer | Op::UntypedImageTexelPointerEXT => {
+                let first = if dense == Op::ImageTexelPointer { 2 } else { 3 };
+                let mut image = self.pointer(word(first))?;
+                image.pointee = if first == 3 { word(2) } else { image.pointee };
+                if self.is_non_uniform(word(1)) {
+                    image = self.non_uniform_pointer(image);
+                }
                 let (handle, declared) = (self.load(image)?, self.types.image(image.pointee)?.0);
-                let options = Options { sample: self.words(word(4))?, ..Options::default() };
-                let address = self.texel_address(handle[0], declared, word(3), &options)?;
+                let options =
+                    Options { sample: self.words(word(first + 2))?, ..Options::default() };
+                let address = self.texel_address(handle[0], declared, word(first + 1), &options)?;
                 let place = Place::Bytes(Bytes::new(Space::Texel { storage: true }, address, 0));
                 let pointer =
                     Pointer { ty: word(0), pointee: self.types.pointee(word(0))?.1, place };
@@ -166,7 +215,23 @@ impl Decoder<'_> {
         Ok(wanted.map(|&channel| self.b.resize(channel, class, from, width)).collect())
     }
 
-    fn sample(&mut self, instruction: Instruction) -> Result<Slots> {
+    /// A sparse access gives a structure of its residency code and its channels.
+    fn texel_as(
+        &mut self,
+        ty: Id,
+        channels: &[Slot],
+        from: u8,
+        code: Option<Slot>,
+    ) -> Result<Slots> {
+        let ty = if code.is_some() { self.types.member(ty, 1)?.0 } else { ty };
+        Ok(code.into_iter().chain(self.channels_as(ty, channels, from)?).collect())
+    }
+
+    fn sample(
+        &mut self,
+        instruction: Instruction,
+        is_sparse: bool,
+    ) -> Result<(Slots, Option<Slot>)> {
         use Op::*;
         let (op, word) = (instruction.op, |index| instruction.word(index));
         let projects = (ImageSampleProjImplicitLod as u32..=ImageSampleProjDrefExplicitLod as u32)
@@ -231,12 +296,16 @@ impl Decoder<'_> {
             let offset: [Slot; 3] = b.padded(offset);
             let floats = [&position[..], gradients.as_flattened(), &scalars].concat();
             let operands = [&image.slots[..], &[layer], &offset, &floats].concat();
-            b.emit_many(Operation::Sample { filter, compares }, 4, &operands)
+            b.emit_many(Operation::Sample { filter, compares }, 4 + u32::from(is_sparse), &operands)
         };
-        Ok(match options.offsets.is_empty() {
-            true => look_up(&options.offset),
-            false => options.offsets.chunks(2).map(|offset| look_up(offset)[3]).collect(),
-        })
+        if options.offsets.is_empty() {
+            let results = look_up(&options.offset);
+            return Ok((results[..4].into(), results.get(4).copied()));
+        }
+        let gathers: Vec<Slots> = options.offsets.chunks(2).map(look_up).collect();
+        let codes = gathers.iter().filter_map(|results| results.get(4).copied());
+        let code = codes.reduce(|left, right| b.int(IntOp::Or, 32, &[left, right]));
+        Ok((gathers.iter().map(|results| results[3]).collect(), code))
     }
 
     fn texel_address(
@@ -272,10 +341,15 @@ impl Decoder<'_> {
     }
 
     /// The address of a texel, the type of its channels, and the channels that it has.
-    fn texel(&mut self, image: Id, at: Id, options: &[u32]) -> Result<(Slot, Space, Scalar, u32)> {
-        let (image, options) = (self.data(image)?, self.options(options)?);
+    fn texel(
+        &mut self,
+        image: Id,
+        at: Id,
+        options: &Options,
+    ) -> Result<(Slot, Space, Scalar, u32)> {
+        let image = self.data(image)?;
         let (declared, texel, storage) = self.types.image(image.ty)?;
-        let address = self.texel_address(image.slots[0], declared, at, &options)?;
+        let address = self.texel_address(image.slots[0], declared, at, options)?;
         let channels = if texel.width == 64 { 1 } else { declared.channels.into() };
         Ok((
             address,
@@ -285,9 +359,20 @@ impl Decoder<'_> {
         ))
     }
 
-    fn read_texel(&mut self, instruction: Instruction) -> Result<Slots> {
+    fn fragment_mask(&mut self, instruction: Instruction) -> Result<Slot> {
+        let (address, ..) =
+            self.texel(instruction.word(2), instruction.word(3), &Options::default())?;
+        Ok(self.b.emit(Operation::FragmentMask, &[address]))
+    }
+
+    fn read_texel(
+        &mut self,
+        instruction: Instruction,
+        options: &Options,
+        is_sparse: bool,
+    ) -> Result<Slots> {
         let (address, space, scalar, present) =
-            self.texel(instruction.word(2), instruction.word(3), instruction.from(4))?;
+            self.texel(instruction.word(2), instruction.word(3), options)?;
         let channels = [0, 1, 2, 3].map(|channel| match (channel, scalar.class) {
             _ if channel < present => {
                 let access = self.scalar_access(space, 4 * channel, scalar, false);
@@ -296,12 +381,14 @@ impl Decoder<'_> {
             (3, Class::Float) => self.b.real(1.0, 32),
             _ => self.b.bits((channel == 3).into()),
         });
-        self.channels_as(instruction.word(0), &channels, scalar.width)
+        let code = is_sparse.then(|| self.b.emit(Operation::Residency, &[address]));
+        self.texel_as(instruction.word(0), &channels, scalar.width, code)
     }
 
     fn write_texel(&mut self, instruction: Instruction) -> Result<()> {
+        let options = self.options(instruction.from(3))?;
         let (address, space, scalar, present) =
-            self.texel(instruction.word(0), instruction.word(1), instruction.from(3))?;
+            self.texel(instruction.word(0), instruction.word(1), &options)?;
         let id = instruction.word(2);
         let mut values = if scalar.width == 64 { self.numeric(id)?.0 } else { self.words(id)? };
         values.resize(present as usize, self.b.constant(Cell::UNSET));

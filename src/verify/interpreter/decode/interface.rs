@@ -41,6 +41,20 @@ impl Decoder<'_> {
         qualifiers.linear |= get(Decoration::NoPerspective).is_some();
         qualifiers.centroid |= get(Decoration::Centroid).is_some();
         qualifiers.sample |= get(Decoration::Sample).is_some();
+        if let Some((builtin, _)) = cursor.builtin {
+            use BuiltIn::*;
+            qualifiers.linear |= matches!(
+                builtin,
+                BaryCoordNoPerspKHR
+                    | BaryCoordNoPerspAMD
+                    | BaryCoordNoPerspCentroidAMD
+                    | BaryCoordNoPerspSampleAMD
+            );
+            qualifiers.centroid |=
+                matches!(builtin, BaryCoordSmoothCentroidAMD | BaryCoordNoPerspCentroidAMD);
+            qualifiers.sample |=
+                matches!(builtin, BaryCoordSmoothSampleAMD | BaryCoordNoPerspSampleAMD);
+        }
         // The second source of dual-source blending takes the place of location 1.
         cursor.location = cursor.location.saturating_add(get(Decoration::Index).unwrap_or(0));
         Ok(())
@@ -172,18 +186,30 @@ impl Decoder<'_> {
         self.implicit_input(Meaning::BuiltIn(builtin, 0), Scalar::WORD)
     }
 
+    /// A pointer to a fragment's input, where it points, and the first port there.
+    fn interpolant(&mut self, id: Id) -> Result<(Pointer, Scalars, Port)> {
+        let pointer = self.pointer(id)?;
+        if let Place::Scalars(scalars) = pointer.place
+            && self.stage.kind == StageKind::Fragment
+            && let Some(&port) = self
+                .program
+                .inputs
+                .iter()
+                .find(|port| port.slot == scalars.variable + scalars.offset)
+        {
+            return Ok((pointer, scalars, port));
+        }
+        bail!("an interpolation of something that is no input")
+    }
+
+    pub(super) fn input_at_vertex(&mut self, interpolant: Id, vertex: u32) -> Result<Slots> {
+        let (pointer, scalars, _) = self.interpolant(interpolant)?;
+        let variable = scalars.variable + (vertex + 1) * scalars.length;
+        self.load(Pointer { place: Place::Scalars(Scalars { variable, ..scalars }), ..pointer })
+    }
+
     pub(super) fn interpolate(&mut self, op: Glsl, interpolant: Id, argument: Id) -> Result<Slots> {
-        let pointer = self.pointer(interpolant)?;
-        let Place::Scalars(scalars) = pointer.place else {
-            bail!("{op:?} of something that is no input")
-        };
-        let port =
-            self.program.inputs.iter().find(|port| port.slot == scalars.variable + scalars.offset);
-        let Some(&Port { qualifiers, scalar, .. }) =
-            port.filter(|_| self.stage.kind == StageKind::Fragment)
-        else {
-            bail!("{op:?} of something that is no input");
-        };
+        let (pointer, _, Port { qualifiers, scalar, .. }) = self.interpolant(interpolant)?;
         if qualifiers.flat {
             return self.load(pointer);
         }
@@ -208,12 +234,8 @@ impl Decoder<'_> {
             }
             weight
         });
-        let mut corners = Vec::new();
-        for vertex in 1..=3 {
-            let variable = scalars.variable + vertex * scalars.length;
-            let place = Place::Scalars(Scalars { variable, ..scalars });
-            corners.push(self.load(Pointer { place, ..pointer })?);
-        }
+        let corners = (0..3).map(|vertex| self.input_at_vertex(interpolant, vertex));
+        let corners = corners.collect::<Result<Vec<_>>>()?;
         let component = |n: usize| {
             let at = [0, 1, 2]
                 .map(|v: usize| self.b.float(FloatOp::Convert(scalar.width), 32, &[corners[v][n]]));

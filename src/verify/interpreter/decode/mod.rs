@@ -1,9 +1,12 @@
 //! From a module's words to a [`Program`].
 
+mod amd;
 mod arithmetic;
 mod builder;
 mod control;
+mod descriptors;
 mod glsl;
+mod heaps;
 mod images;
 mod interface;
 mod module;
@@ -16,7 +19,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use smallvec::smallvec;
-use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
+use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use self::builder::Builder;
 use self::module::{Id, Instruction, Module};
@@ -40,6 +43,7 @@ enum Value {
     /// A global variable that has not been used yet.
     Variable {
         pointer_type: Id,
+        pointee: Id,
         initializer: Id,
     },
     Extension(Extension),
@@ -56,13 +60,16 @@ struct Data {
 enum Extension {
     Glsl,
     TrinaryMinMax,
+    Gcn,
+    Ballot,
+    ExplicitVertex,
     NonSemantic,
 }
 
 struct Decoder<'a> {
     module: &'a Module<'a>,
     stage: &'a Stage,
-    world: &'a World,
+    world: &'a mut World,
     types: Types,
     values: Vec<Option<Value>>,
     b: Builder,
@@ -73,11 +80,18 @@ struct Decoder<'a> {
     reached: HashMap<Id, u32>,
     /// The functions being inlined.
     calls: Vec<Id>,
+    /// If one workgroup variable has an explicit layout, all have.
+    has_shared_blocks: bool,
+    non_uniform_twins: HashMap<Slot, Slot>,
 }
 
 /// `consumers` tells how the next stage uses what this one passes on. An error names what the
 /// interpreter does not support.
-pub fn decode(stage: &Stage, world: &World, consumers: &HashMap<Meaning, Hint>) -> Result<Program> {
+pub fn decode(
+    stage: &Stage,
+    world: &mut World,
+    consumers: &HashMap<Meaning, Hint>,
+) -> Result<Program> {
     let module = Module::new(&stage.spirv)?;
     let mut decoder = Decoder {
         module: &module,
@@ -95,6 +109,8 @@ pub fn decode(stage: &Stage, world: &World, consumers: &HashMap<Meaning, Hint>) 
         labels: Vec::new(),
         reached: HashMap::new(),
         calls: Vec::new(),
+        has_shared_blocks: false,
+        non_uniform_twins: HashMap::new(),
     };
     let (entry, interface) = decoder.entry_point()?;
     for &instruction in &module.globals {
@@ -111,7 +127,7 @@ pub fn decode(stage: &Stage, world: &World, consumers: &HashMap<Meaning, Hint>) 
     decoder.inline(entry, &[])?;
     decoder.b.finish_block(Exit::Finish);
 
-    let Decoder { b, mut program, labels, reached, .. } = decoder;
+    let Decoder { b, mut program, labels, reached, world, .. } = decoder;
     program.spirv_blocks = reached.len() as u32;
     program.blocks = b.blocks;
     for block in &mut program.blocks {
@@ -120,6 +136,7 @@ pub fn decode(stage: &Stage, world: &World, consumers: &HashMap<Meaning, Hint>) 
             targets.for_each(|target| *target = labels[*target as usize]);
         }
     }
+    slots::bypass_copies(&mut program, &b.roles);
     slots::remove_dead_steps(&mut program, &b.roles);
     let constant = |slot: Slot| match b.roles[slot as usize] {
         builder::Role::Constant(cell) => Some(cell.bits),
@@ -176,7 +193,6 @@ impl<'a> Decoder<'a> {
                 (ExecutionMode::RoundingModeRTZ, _) => {
                     (float.fixed_rounding, float.toward_zero) = (true, true);
                 }
-                (ExecutionMode::DerivativeGroupQuadsKHR, _) => bail!("derivatives in 2x2 groups"),
                 _ => {}
             }
         }
@@ -201,6 +217,11 @@ impl<'a> Decoder<'a> {
                 let value = match name.as_str() {
                     "GLSL.std.450" => Value::Extension(Extension::Glsl),
                     "SPV_AMD_shader_trinary_minmax" => Value::Extension(Extension::TrinaryMinMax),
+                    "SPV_AMD_gcn_shader" => Value::Extension(Extension::Gcn),
+                    "SPV_AMD_shader_ballot" => Value::Extension(Extension::Ballot),
+                    "SPV_AMD_shader_explicit_vertex_parameter" => {
+                        Value::Extension(Extension::ExplicitVertex)
+                    }
                     _ if name.starts_with("NonSemantic.") || name.contains("DebugInfo") => {
                         Value::Extension(Extension::NonSemantic)
                     }
@@ -209,7 +230,11 @@ impl<'a> Decoder<'a> {
                 self.set(instruction.word(0), value)
             }
             Op::Variable => {
-                self.set(id, Value::Variable { pointer_type: ty, initializer: instruction.word(3) })
+                let pointee = self.types.pointee(ty).map_or(0, |(_, pointee)| pointee);
+                self.declare_variable(id, ty, pointee, instruction.word(3))
+            }
+            Op::UntypedVariableKHR => {
+                self.declare_variable(id, ty, instruction.word(3), instruction.word(4))
             }
             op if op.is_type() || op == Op::TypeForwardPointer => {
                 self.declare_type(instruction);
@@ -222,6 +247,19 @@ impl<'a> Decoder<'a> {
             },
             _ => Ok(()),
         }
+    }
+
+    fn declare_variable(
+        &mut self,
+        id: Id,
+        pointer_type: Id,
+        pointee: Id,
+        initializer: Id,
+    ) -> Result<()> {
+        self.has_shared_blocks |=
+            matches!(self.types.pointee(pointer_type), Ok((StorageClass::Workgroup, _)))
+                && self.decoration(pointee, Decoration::Block).is_some();
+        self.set(id, Value::Variable { pointer_type, pointee, initializer })
     }
 
     fn constant(&mut self, instruction: Instruction) -> Result<()> {
@@ -245,6 +283,10 @@ impl<'a> Decoder<'a> {
             }
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 self.concatenate(instruction.from(2))?
+            }
+            Op::ConstantSizeOfEXT => {
+                let bytes = self.descriptor_bytes(instruction.word(2))?;
+                smallvec![self.b.bits(bytes.into())]
             }
             Op::ConstantNull => self.filled(ty, Cell::exact(0))?,
             Op::Undef => self.filled(ty, Cell::UNSET)?,
@@ -287,6 +329,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn set(&mut self, id: Id, value: Value) -> Result<()> {
+        let value = self.as_decorated(id, value);
         *self.values.get_mut(id as usize).context("an id past the module's bound")? = Some(value);
         Ok(())
     }
@@ -301,9 +344,9 @@ impl<'a> Decoder<'a> {
 
     fn value(&mut self, id: Id) -> Result<Value> {
         match self.values.get(id as usize).cloned().flatten() {
-            Some(Value::Variable { pointer_type, initializer }) => {
+            Some(Value::Variable { pointer_type, pointee, initializer }) => {
                 let pointer =
-                    Value::Pointer(self.global_variable(id, pointer_type, initializer)?);
+                    Value::Pointer(self.global_variable(id, pointer_type, pointee, initializer)?);
                 self.set(id, pointer.clone())?;
                 Ok(pointer)
             }

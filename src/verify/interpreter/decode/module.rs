@@ -116,8 +116,8 @@ impl<'a> Module<'a> {
         let target = instruction.word(0);
         let group = || self.decorations.get(&key(target, None)).cloned().unwrap_or_default();
         let (keys, decorations): (Vec<u64>, _) = match instruction.op {
-            Op::Decorate => (vec![key(target, None)], vec![instruction.from(1)]),
-            Op::MemberDecorate => {
+            Op::Decorate | Op::DecorateId => (vec![key(target, None)], vec![instruction.from(1)]),
+            Op::MemberDecorate | Op::MemberDecorateIdEXT => {
                 (vec![key(target, Some(instruction.word(1)))], vec![instruction.from(2)])
             }
             Op::GroupDecorate => {

@@ -4,15 +4,16 @@ use anyhow::{Context, Result, bail, ensure};
 use smallvec::smallvec;
 use spirv::{Decoration, MemoryAccess, Op, StorageClass};
 
-use super::builder::Role;
+use super::builder::{Repeatable, Role};
 use super::module::{Id, Instruction};
-use super::types::Type;
-use super::{Data, Decoder, Value};
+use super::types::{Type, UNTYPED};
+use super::{Data, Decoder, MAX_SCALARS, Value};
 use crate::verify::interpreter::cell::Cell;
 use crate::verify::interpreter::float::FloatOp;
 use crate::verify::interpreter::integer::IntOp;
 use crate::verify::interpreter::program::{
-    Access, Atomic, Class, Element, Operation, Pure, Scalar, Slot, Slots, Space, Usage,
+    ANY_VARIABLE, Access, Atomic, Class, Element, Operation, Pure, Scalar, Slot, Slots, Space,
+    Usage,
 };
 use crate::verify::random::mix;
 use crate::verify::world::PUSH_CONSTANTS;
@@ -35,9 +36,12 @@ pub enum Place {
         element: Slot,
         non_uniform: bool,
     },
+    /// A byte offset in a descriptor heap.
+    Heap(Slot),
 }
 
-/// Into a variable that has no layout, and is counted in scalars.
+/// Into a variable that has no layout, and is counted in scalars. A variable pointer takes all the
+/// shared scalars for one variable of [`ANY_VARIABLE`] scalars.
 #[derive(Clone, Copy, Debug)]
 pub struct Scalars {
     pub shared: bool,
@@ -50,7 +54,7 @@ pub struct Scalars {
 #[derive(Clone, Copy, Debug)]
 pub struct Bytes {
     space: Space,
-    address: Slot,
+    pub address: Slot,
     offset: u32,
     alignment: u32,
     /// Of the matrix that is, or holds, the pointee.
@@ -66,6 +70,8 @@ impl Bytes {
 
 /// Where workgroup variables with an explicit layout lie.
 const SHARED_BLOCK: u64 = 1 << 32;
+/// What a pointer to the first shared scalar is as a value, which must differ from null.
+const FIRST_SHARED: u64 = 1 << 24;
 
 impl Decoder<'_> {
     pub(super) fn pointer(&mut self, id: Id) -> Result<Pointer> {
@@ -77,6 +83,13 @@ impl Decoder<'_> {
         let space = match class {
             StorageClass::PhysicalStorageBuffer => Space::Device,
             StorageClass::StorageBuffer | StorageClass::Uniform => Space::Buffer(None),
+            StorageClass::Workgroup if self.has_shared_blocks => Space::SharedBlock,
+            StorageClass::Workgroup => {
+                let index = Some(self.b.int_with(IntOp::Sub, 32, data.slots[0], FIRST_SHARED));
+                let all =
+                    Scalars { shared: true, variable: 0, length: ANY_VARIABLE, offset: 0, index };
+                return Ok(Pointer { ty: data.ty, pointee, place: Place::Scalars(all) });
+            }
             _ => bail!("a variable pointer to {class:?} memory"),
         };
         Ok(Pointer {
@@ -87,6 +100,12 @@ impl Decoder<'_> {
     }
 
     pub(super) fn pointer_as_data(&mut self, pointer: Pointer) -> Result<Data> {
+        if let Place::Scalars(Scalars { shared: true, variable, offset, index, .. }) = pointer.place
+        {
+            let (index, first) = (index.unwrap_or_else(|| self.b.bits(0)), variable + offset);
+            let value = self.b.int_with(IntOp::Add, 32, index, FIRST_SHARED + u64::from(first));
+            return Ok(Data { ty: pointer.ty, slots: smallvec![value] });
+        }
         let bytes =
             self.bytes(pointer)?.context("a variable pointer to memory without a layout")?;
         let address = self.b.int_with(IntOp::Add, 64, bytes.address, bytes.offset.into());
@@ -94,25 +113,43 @@ impl Decoder<'_> {
     }
 
     fn bytes(&mut self, pointer: Pointer) -> Result<Option<Bytes>> {
-        Ok(match (pointer.place, self.types.get(pointer.pointee)?) {
+        Ok(match (pointer.place, self.types.get(pointer.pointee)) {
             (Place::Bytes(bytes), _) => Some(bytes),
-            (Place::Descriptor { resource, element, non_uniform }, Type::Struct(_)) => {
-                let id = self.b.emit(Operation::Descriptor { resource, non_uniform }, &[element]);
-                let address = self.b.emit(Operation::BufferAddress, &[id]);
+            (Place::Descriptor { resource, element, non_uniform }, Ok(Type::Struct(_))) => {
+                let id = self.descriptor(resource, element, non_uniform);
+                let address =
+                    self.derive(id, |it, id| it.b.emit_once(Repeatable::BufferAddress, &[id]));
                 Some(Bytes::new(Space::Buffer(Some(resource)), address, 0))
             }
             _ => None,
         })
     }
 
-    pub(super) fn global_variable(&mut self, id: Id, ty: Id, initializer: Id) -> Result<Pointer> {
-        let (class, pointee) = self.types.pointee(ty)?;
-        let is_block = self.decoration(pointee, Decoration::Block).is_some();
+    /// An untyped pointer points to whatever it is used as.
+    pub(super) fn used_as(&mut self, pointer: Pointer, pointee: Id) -> Result<Pointer> {
+        if pointer.pointee == pointee || self.types.pointee(pointer.ty)?.1 != UNTYPED {
+            return Ok(pointer);
+        }
+        let plain = |bytes| Place::Bytes(Bytes { matrix_stride: 0, row_major: false, ..bytes });
+        Ok(Pointer { pointee, place: self.bytes(pointer)?.map_or(pointer.place, plain), ..pointer })
+    }
+
+    pub(super) fn global_variable(
+        &mut self,
+        id: Id,
+        ty: Id,
+        pointee: Id,
+        initializer: Id,
+    ) -> Result<Pointer> {
+        let class = self.types.pointee(ty)?.0;
         let place = match class {
+            StorageClass::UniformConstant if self.decoration(id, Decoration::BuiltIn).is_some() => {
+                Place::Heap(self.b.bits(0))
+            }
             StorageClass::PushConstant => {
                 Place::Bytes(Bytes::new(Space::PushConstants, self.b.bits(PUSH_CONSTANTS), 0))
             }
-            StorageClass::Workgroup if is_block => {
+            StorageClass::Workgroup if self.has_shared_blocks => {
                 Place::Bytes(Bytes::new(Space::SharedBlock, self.b.bits(SHARED_BLOCK), 0))
             }
             StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::UniformConstant => {
@@ -212,7 +249,9 @@ impl Decoder<'_> {
     }
 
     fn advance(&mut self, bytes: Bytes, index: Slot, width: u8, stride: u32, bound: bool) -> Bytes {
-        let address = self.b.int(IntOp::Offset { stride, bound }, width, &[bytes.address, index]);
+        let offset = IntOp::Offset { stride, bound };
+        let address =
+            self.derive(bytes.address, |it, base| it.b.int(offset, width, &[base, index]));
         Bytes { address, ..bytes }
     }
 
@@ -256,12 +295,13 @@ impl Decoder<'_> {
                     outer.map_or(index, |outer| self.multiply_add(outer, length, Some(index)));
                 Place::Descriptor { resource, element, non_uniform }
             }
+            (Place::Heap(offset), ..) => Place::Heap(self.heap_member(ty, offset, index)?),
             (Place::Bytes(_), None, _) => bail!("an index into memory of no known layout"),
         };
         Ok(Pointer { pointee, place, ..pointer })
     }
 
-    fn multiply_add(&mut self, value: Slot, factor: u32, addend: Option<Slot>) -> Slot {
+    pub(super) fn multiply_add(&mut self, value: Slot, factor: u32, addend: Option<Slot>) -> Slot {
         let product =
             if factor == 1 { value } else { self.b.int_with(IntOp::Mul, 32, value, factor.into()) };
         addend.map_or(product, |addend| self.b.int(IntOp::Add, 32, &[product, addend]))
@@ -292,7 +332,9 @@ impl Decoder<'_> {
             (_, Some(bytes)) => self.accesses(pointer.pointee, bytes, &mut all)?,
             (Place::Scalars(scalars @ Scalars { shared: true, .. }), _) => {
                 let index = scalars.index.unwrap_or_else(|| self.b.bits(0));
-                let (first, site) = (scalars.variable + scalars.offset, scalars.variable);
+                let first = scalars.variable + scalars.offset;
+                let site =
+                    if scalars.length == ANY_VARIABLE { ANY_VARIABLE } else { scalars.variable };
                 let access =
                     |offset| Access { space: Space::Shared, offset, bytes: 1, alignment: 1, site };
                 all.extend((first..first + size).map(|offset| (access(offset), index)));
@@ -323,8 +365,9 @@ impl Decoder<'_> {
                     self.types.length(pointer.pointee)? == 0,
                     "a load of an array of descriptors"
                 );
-                smallvec![self.b.emit(Operation::Descriptor { resource, non_uniform }, &[element]); size as usize]
+                smallvec![self.descriptor(resource, element, non_uniform); size as usize]
             }
+            Place::Heap(offset) => smallvec![self.heap_descriptor(pointer.pointee, offset)?],
             Place::Bytes(_) => bail!("a load from memory of no known layout"),
         })
     }
@@ -380,22 +423,76 @@ impl Decoder<'_> {
         access
     }
 
-    fn note_non_uniform(&self, pointer: &mut Pointer, ids: &[Id]) {
-        if let Place::Descriptor { non_uniform, .. } = &mut pointer.place {
-            *non_uniform |=
-                ids.iter().any(|&id| self.decoration(id, Decoration::NonUniform).is_some());
-        }
-    }
-
-    fn aligned(&mut self, id: Id, operands: &[u32]) -> Result<Pointer> {
-        let mut pointer = self.pointer(id)?;
+    fn aligned(&mut self, id: Id, pointee: Id, operands: &[u32]) -> Result<Pointer> {
+        let pointer = self.pointer(id)?;
+        let mut pointer = self.used_as(pointer, pointee)?;
         if let (Place::Bytes(bytes), &[flags, alignment, ..]) = (&mut pointer.place, operands)
             && flags & MemoryAccess::ALIGNED.bits() != 0
             && bytes.space == Space::Device
         {
-            bytes.alignment = alignment.max(1);
+            bytes.alignment = 1 << alignment.max(1).ilog2();
         }
         Ok(pointer)
+    }
+
+    /// How far apart a pointer's elements are: in bytes, or in scalars where there is no layout.
+    fn pointer_stride(&self, pointer: Pointer) -> Result<u32> {
+        match pointer.place {
+            Place::Scalars(_) => self.types.scalars(pointer.pointee),
+            _ => Ok(self.decoration(pointer.ty, Decoration::ArrayStride).unwrap_or(0)),
+        }
+    }
+
+    /// `names_type` if the base's type comes first, and `steps` if the first index moves the base.
+    fn chain(&mut self, instruction: Instruction, names_type: bool, steps: bool) -> Result<()> {
+        let (word, base) = (|index| instruction.word(index), 2 + usize::from(names_type));
+        let mut pointer = self.pointer(word(base))?;
+        if names_type {
+            pointer = self.used_as(pointer, word(2))?;
+        }
+        if steps {
+            let (stride, (index, width)) =
+                (self.pointer_stride(pointer)?, self.numeric(word(base + 1))?);
+            pointer.place = match (pointer.place, self.bytes(pointer)?) {
+                (_, Some(bytes)) => {
+                    Place::Bytes(self.advance(bytes, index[0], width, stride, false))
+                }
+                (Place::Scalars(scalars @ Scalars { shared: true, .. }), _) => {
+                    // The step may go back, so all of the offset joins the index.
+                    let start = self.b.bits(scalars.offset.into());
+                    let start = self.multiply_add(start, 1, scalars.index);
+                    let index = self.b.int(IntOp::SConvert(32), width, &index[..1]);
+                    let index = Some(self.multiply_add(index, stride, Some(start)));
+                    Place::Scalars(Scalars { offset: 0, index, ..scalars })
+                }
+                _ => bail!("pointer arithmetic outside buffers and workgroup memory"),
+            };
+        }
+        for &index in instruction.from(base + 1 + usize::from(steps)) {
+            // Some compilers decorate only the index.
+            if let Place::Descriptor { non_uniform, .. } = &mut pointer.place {
+                *non_uniform |= self.is_non_uniform(index);
+            }
+            pointer = self.index(pointer, index)?;
+        }
+        self.set(word(1), Value::Pointer(Pointer { ty: word(0), ..pointer }))
+    }
+
+    fn copy_bytes(&mut self, to: Id, from: Id, size: Id) -> Result<()> {
+        let (to, from, size) = (self.pointer(to)?, self.pointer(from)?, self.literal(size)?);
+        let (to, from) =
+            self.bytes(to)?.zip(self.bytes(from)?).context("a copy without a layout")?;
+        ensure!(size <= MAX_SCALARS.into(), "a copy of more than {MAX_SCALARS} bytes");
+        let piece = 1 << size.trailing_zeros().min(2);
+        let scalar = Scalar { width: 8 * piece, ..Scalar::WORD };
+        for offset in (0..size as u32).step_by(piece.into()) {
+            let load =
+                self.scalar_access(from.space, from.offset.wrapping_add(offset), scalar, false);
+            let store = self.scalar_access(to.space, to.offset.wrapping_add(offset), scalar, true);
+            let value = self.b.emit(Operation::Load(load), &[from.address]);
+            self.b.push(Operation::Store(store), smallvec![], &[to.address, value]);
+        }
+        Ok(())
     }
 
     /// Returns whether the instruction was one of these.
@@ -415,45 +512,52 @@ impl Decoder<'_> {
                 self.store(pointer, &initial)?;
                 self.set(word(1), Value::Pointer(pointer))?;
             }
-            Op::AccessChain
-            | Op::InBoundsAccessChain
-            | Op::PtrAccessChain
-            | Op::InBoundsPtrAccessChain => {
-                let mut pointer = self.pointer(word(2))?;
-                let mut indices = instruction.from(3);
-                if matches!(instruction.op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain) {
-                    let bytes =
-                        self.bytes(pointer)?.context("pointer arithmetic outside a buffer")?;
-                    let stride = self.decoration(pointer.ty, Decoration::ArrayStride).unwrap_or(0);
-                    let (index, width) = self.numeric(word(3))?;
-                    pointer.place =
-                        Place::Bytes(self.advance(bytes, index[0], width, stride, false));
-                    indices = instruction.from(4);
-                }
-                for &index in indices {
-                    self.note_non_uniform(&mut pointer, &[word(1), index]);
-                    pointer = self.index(pointer, index)?;
-                }
-                self.set(word(1), Value::Pointer(Pointer { ty: word(0), ..pointer }))?;
+            Op::AccessChain | Op::InBoundsAccessChain => self.chain(instruction, false, false)?,
+            Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
+                self.chain(instruction, false, true)?
+            }
+            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => {
+                self.chain(instruction, true, false)?
+            }
+            Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => {
+                self.chain(instruction, true, true)?
+            }
+            Op::BufferPointerEXT => {
+                let pointer = self.heap_buffer(word(0), word(2))?;
+                self.set(word(1), Value::Pointer(pointer))?;
+            }
+            Op::PtrDiff => {
+                let (pointer, width) = (self.pointer(word(2))?, self.types.scalar(word(0))?.width);
+                let (stride, ends) =
+                    (self.pointer_stride(pointer)?, [self.scalar(word(2))?, self.scalar(word(3))?]);
+                let distance = self.b.int(IntOp::Sub, 64, &ends);
+                let elements = self.b.int_with(IntOp::SDiv, 64, distance, stride.into());
+                let elements = self.b.int(IntOp::SConvert(width), 64, &[elements]);
+                self.define(instruction, smallvec![elements])?;
             }
             Op::Load => {
-                let mut pointer = self.aligned(word(2), instruction.from(3))?;
-                self.note_non_uniform(&mut pointer, &[word(1)]);
+                let pointer = self.aligned(word(2), word(0), instruction.from(3))?;
                 let slots = self.load(pointer)?;
                 self.define(instruction, slots)?;
             }
             Op::Store => {
-                let (pointer, data) =
-                    (self.aligned(word(0), instruction.from(2))?, self.data(word(1))?);
+                let data = self.data(word(1))?;
+                let pointer = self.aligned(word(0), data.ty, instruction.from(2))?;
                 self.store(pointer, &data.slots)?;
             }
             Op::CopyMemory => {
                 let (to, from) = (self.pointer(word(0))?, self.pointer(word(1))?);
+                let ty = self.types.pointee(to.ty)?.1.max(self.types.pointee(from.ty)?.1);
+                let (to, from) = (self.used_as(to, ty)?, self.used_as(from, ty)?);
                 let slots = self.load(from)?;
                 self.store(to, &slots)?;
             }
-            Op::ArrayLength => {
-                let pointer = self.pointer(word(2))?;
+            Op::CopyMemorySized => self.copy_bytes(word(0), word(1), word(2))?,
+            Op::ArrayLength | Op::UntypedArrayLengthKHR => {
+                let pointer = match instruction.op {
+                    Op::ArrayLength => self.pointer(word(2))?,
+                    _ => self.aligned(word(3), word(2), &[])?,
+                };
                 let (Some(bytes), Some(usage @ Usage::Unsized { offset, stride, .. })) =
                     (self.bytes(pointer)?, self.unsized_array(pointer.pointee, true))
                 else {
@@ -498,7 +602,12 @@ impl Decoder<'_> {
             Op::AtomicFMaxEXT => (float(FloatOp::Max), &[5]),
             _ => return Ok(false),
         };
-        let pointer = self.pointer(word(if atomic == Atomic::Store { 0 } else { 2 }))?;
+        let pointer = match atomic {
+            Atomic::Store => {
+                self.data(word(3)).and_then(|data| self.aligned(word(0), data.ty, &[]))?
+            }
+            _ => self.aligned(word(2), word(0), &[])?,
+        };
         let accesses = self.memory_accesses(pointer)?.unwrap_or_default();
         let &[(access, address)] = accesses.as_slice() else {
             bail!("an atomic on private memory")

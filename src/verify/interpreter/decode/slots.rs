@@ -2,7 +2,35 @@
 
 use super::builder::Role;
 use crate::verify::interpreter::cell::Cell;
-use crate::verify::interpreter::program::{Exit, Operation, Program, Slot};
+use crate::verify::interpreter::program::{Exit, Operation, Program, Pure, Slot};
+
+/// Within each block, reads the source of a copy in its place, for as long as they are equal.
+pub fn bypass_copies(program: &mut Program, roles: &[Role]) {
+    // When each slot was last written, and what it was copied from then.
+    let mut written: Vec<(usize, Option<Slot>)> = vec![(0, None); roles.len()];
+    let mut now = 0;
+    for block in &mut program.blocks {
+        let start = now;
+        let bypass = |slot: &mut Slot, written: &[(usize, Option<Slot>)]| {
+            let (time, source) = written[*slot as usize];
+            let source = source.filter(|&source| time > start && written[source as usize].0 < time);
+            *slot = source.unwrap_or(*slot);
+        };
+        for step in &mut block.steps {
+            now += 1;
+            step.operands.iter_mut().for_each(|slot| bypass(slot, &written));
+            let is_pinned = |slot: &Slot| roles[*slot as usize] == Role::Pinned;
+            let is_copy = step.operation == Operation::Pure(Pure::COPY)
+                && !step.operands.iter().chain(&step.results).any(is_pinned);
+            for &slot in &step.results {
+                written[slot as usize] = (now, is_copy.then(|| step.operands[0]));
+            }
+        }
+        if let Exit::Branch { selector: Some(selector), .. } = &mut block.exit {
+            bypass(selector, &written);
+        }
+    }
+}
 
 pub fn remove_dead_steps(program: &mut Program, roles: &[Role]) {
     let mut uses: Vec<u32> = roles.iter().map(|&role| (role == Role::Pinned).into()).collect();

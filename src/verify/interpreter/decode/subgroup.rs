@@ -1,8 +1,8 @@
 //! Instructions that read other invocations: derivatives and subgroup operations.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use smallvec::smallvec;
-use spirv::{BuiltIn, GroupOperation, Op};
+use spirv::{BuiltIn, GroupOperation, Op, Scope};
 
 use super::Decoder;
 use super::builder::Builder;
@@ -10,7 +10,7 @@ use super::module::{Id, Instruction};
 use crate::verify::interpreter::cell::{Cell, Kind, from_real, mask};
 use crate::verify::interpreter::float::{EQUAL, FloatOp};
 use crate::verify::interpreter::integer::IntOp;
-use crate::verify::interpreter::program::{Class, Operation, Pure, Scan, Slot, Slots};
+use crate::verify::interpreter::program::{Class, Operation, Pure, Scalar, Scan, Slot, Slots};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Derivative {
@@ -35,9 +35,35 @@ impl Builder {
         self.float(FloatOp::Sub, width, &[after, before])
     }
 
-    fn first_lane(&mut self) -> Slot {
+    pub fn active_lanes(&mut self) -> Slot {
         let always = self.bits(1);
-        let active = self.emit(Operation::Ballot, &[always]);
+        self.emit(Operation::Ballot, &[always])
+    }
+
+    /// Whether all the active lanes have the same bits.
+    pub fn is_uniform(&mut self, value: Slot) -> Slot {
+        let lane = self.first_lane();
+        let first = self.emit(Operation::Shuffle { in_quad: false }, &[value, lane]);
+        let same = self.int(IntOp::Equal, 64, &[value, first]);
+        self.all(same)
+    }
+
+    /// The comparison by which two values of a type are equal.
+    fn equality(&self, scalar: Scalar) -> Pure {
+        match scalar.class {
+            Class::Float => Pure::Float(FloatOp::Compare(EQUAL), self.rules(scalar.width)),
+            _ => Pure::Int(IntOp::Equal, scalar.width),
+        }
+    }
+
+    fn ballot_words(&mut self, ballot: Slot) -> Slots {
+        let mut words = self.regroup(smallvec![ballot], 64, 32);
+        words.resize(4, self.bits(0));
+        words
+    }
+
+    fn first_lane(&mut self) -> Slot {
+        let active = self.active_lanes();
         self.int(IntOp::LowestBit, 64, &[active])
     }
 
@@ -48,10 +74,34 @@ impl Builder {
     }
 }
 
+/// The instruction that does the same as one that came with `SPV_AMD_shader_ballot`.
+fn non_uniform(op: Op) -> Op {
+    use Op::*;
+    match op {
+        GroupAll => GroupNonUniformAll,
+        GroupAny => GroupNonUniformAny,
+        GroupBroadcast => GroupNonUniformBroadcast,
+        GroupIAdd | GroupIAddNonUniformAMD => GroupNonUniformIAdd,
+        GroupFAdd | GroupFAddNonUniformAMD => GroupNonUniformFAdd,
+        GroupFMin | GroupFMinNonUniformAMD => GroupNonUniformFMin,
+        GroupUMin | GroupUMinNonUniformAMD => GroupNonUniformUMin,
+        GroupSMin | GroupSMinNonUniformAMD => GroupNonUniformSMin,
+        GroupFMax | GroupFMaxNonUniformAMD => GroupNonUniformFMax,
+        GroupUMax | GroupUMaxNonUniformAMD => GroupNonUniformUMax,
+        GroupSMax | GroupSMaxNonUniformAMD => GroupNonUniformSMax,
+        _ => op,
+    }
+}
+
 impl Decoder<'_> {
     /// Returns whether the instruction was one of these.
     pub(super) fn subgroup(&mut self, instruction: Instruction) -> Result<bool> {
-        let (op, word) = (instruction.op, |index| instruction.word(index));
+        let (op, word) = (non_uniform(instruction.op), |index| instruction.word(index));
+        if op != instruction.op {
+            let is_subgroup = self.literal(word(2))? == Scope::Subgroup as u64;
+            ensure!(is_subgroup, "Op{:?} across a workgroup", instruction.op);
+        }
+        let instruction = Instruction { op, ..instruction };
         let slots = match op {
             _ if (Op::DPdx as u32..=Op::FwidthCoarse as u32).contains(&(op as u32)) => {
                 // They are numbered x, y, width; plain, then fine, then coarse.
@@ -76,6 +126,22 @@ impl Decoder<'_> {
             | Op::GroupNonUniformAll
             | Op::GroupNonUniformAny
             | Op::GroupNonUniformAllEqual => self.vote(op, word(3))?,
+            Op::GroupNonUniformQuadAllKHR | Op::GroupNonUniformQuadAnyKHR => {
+                let join = if op == Op::GroupNonUniformQuadAllKHR { IntOp::And } else { IntOp::Or };
+                let (vote, b) = (self.scalar(word(2))?, &mut self.b);
+                let [first, others @ ..] =
+                    [0, 1, 2, 3].map(|lane| b.emit(Operation::QuadRead([[lane; 4]; 2]), &[vote]));
+                smallvec![others.into_iter().fold(first, |all, vote| b.int(join, 1, &[all, vote]))]
+            }
+            Op::GroupNonUniformPartitionEXT => {
+                let data = self.data(word(2))?;
+                let (equal, b) = (self.b.equality(self.types.scalar(data.ty)?), &mut self.b);
+                let subset = data.slots.into_iter().fold(b.bits(u64::MAX), |subset, component| {
+                    let alike = b.emit(Operation::Match(equal), &[component]);
+                    b.int(IntOp::And, 64, &[subset, alike])
+                });
+                b.ballot_words(subset)
+            }
             Op::GroupNonUniformElect => {
                 let lanes = [self.builtin(BuiltIn::SubgroupLocalInvocationId), self.b.first_lane()];
                 smallvec![self.b.int(IntOp::Equal, 32, &lanes)]
@@ -126,21 +192,14 @@ impl Decoder<'_> {
                 let (lane, mut same) = (b.first_lane(), b.bits(1));
                 for own in data.slots {
                     let first = b.emit(Operation::Shuffle { in_quad: false }, &[own, lane]);
-                    let equal = match scalar.class {
-                        Class::Float => {
-                            b.float(FloatOp::Compare(EQUAL), scalar.width, &[own, first])
-                        }
-                        _ => b.int(IntOp::Equal, scalar.width, &[own, first]),
-                    };
+                    let equal = b.pure(b.equality(scalar), &[own, first]);
                     same = b.int(IntOp::And, 1, &[same, equal]);
                 }
                 smallvec![b.all(same)]
             }
             _ => {
                 let ballot = b.emit(Operation::Ballot, &[value]);
-                let mut words = b.regroup(smallvec![ballot], 64, 32);
-                words.resize(4, b.bits(0));
-                words
+                b.ballot_words(ballot)
             }
         })
     }
@@ -181,11 +240,17 @@ impl Decoder<'_> {
         self.each(ids, |b, _, [value]| b.emit(Operation::Shuffle { in_quad }, &[value, lane]))
     }
 
+    /// The two words of a ballot that can name lanes, as one number.
+    fn whole_ballot(&mut self, id: Id) -> Result<Slot> {
+        let mut words = self.numeric(id)?.0;
+        words.resize(2, self.b.bits(0));
+        Ok(self.b.int(IntOp::Join, 32, &words))
+    }
+
     fn read_ballot(&mut self, instruction: Instruction) -> Result<Slot> {
         let (op, word) = (instruction.op, |index| instruction.word(index));
         let counts = op == Op::GroupNonUniformBallotBitCount;
-        let mut words = self.numeric(word(if counts { 4 } else { 3 }))?.0;
-        words.resize(2, self.b.bits(0));
+        let whole = self.whole_ballot(word(if counts { 4 } else { 3 }))?;
         let own = self.builtin(BuiltIn::SubgroupLocalInvocationId);
         let size = self.builtin(BuiltIn::SubgroupSize);
         let extracts = op == Op::GroupNonUniformBallotBitExtract;
@@ -196,7 +261,7 @@ impl Decoder<'_> {
             Some(GroupOperation::ExclusiveScan) => own,
             _ => size,
         };
-        let (whole, zero) = (b.int(IntOp::Join, 32, &words), b.bits(0));
+        let zero = b.bits(0);
         let ballot = b.int(IntOp::UExtract, 64, &[whole, zero, count]);
         let (answer, is_defined) = match op {
             Op::GroupNonUniformBallotBitCount => return Ok(b.int(IntOp::BitCount, 64, &[ballot])),
@@ -239,22 +304,28 @@ impl Decoder<'_> {
             Op::GroupNonUniformFMax => float(FloatOp::NumberMax, f64::NEG_INFINITY),
             _ => return Ok(None),
         };
-        let scan = match GroupOperation::from_u32(word(3)) {
-            Some(GroupOperation::Reduce) => Scan::Reduce(64),
-            Some(GroupOperation::InclusiveScan) => Scan::Inclusive,
-            Some(GroupOperation::ExclusiveScan) => Scan::Exclusive,
-            Some(GroupOperation::ClusteredReduce) => {
-                Scan::Reduce(self.literal(word(5))?.clamp(1, 64) as u32)
+        use GroupOperation::*;
+        let (scan, is_partitioned) = match GroupOperation::from_u32(word(3)) {
+            Some(Reduce) => (Scan::Reduce(64), false),
+            Some(InclusiveScan) => (Scan::Inclusive, false),
+            Some(ExclusiveScan) => (Scan::Exclusive, false),
+            Some(ClusteredReduce) => {
+                (Scan::Reduce(self.literal(word(5))?.clamp(1, 64) as u32), false)
             }
-            _ => bail!("group operation {}", word(3)),
+            Some(PartitionedReduceEXT) => (Scan::Reduce(64), true),
+            Some(PartitionedInclusiveScanEXT) => (Scan::Inclusive, true),
+            Some(PartitionedExclusiveScanEXT) => (Scan::Exclusive, true),
+            None => bail!("group operation {}", word(3)),
         };
+        let subset = if is_partitioned { Some(self.whole_ballot(word(5))?) } else { None };
         let kind = match combine {
             Pure::Float(..) => Kind::of_float(width),
             Pure::Int(..) => Kind::Bits,
         };
         let identity = self.b.constant(Cell { kind, ..Cell::exact(identity) });
         let scan = |b: &mut Builder, _, [value]: [Slot; 1]| {
-            b.emit(Operation::Scan(combine, scan), &[value, identity])
+            let operands: Slots = [value, identity].into_iter().chain(subset).collect();
+            b.emit(Operation::Scan(combine, scan), &operands)
         };
         self.each(instruction.from(4), scan).map(Some)
     }

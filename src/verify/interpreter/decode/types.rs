@@ -11,6 +11,8 @@ use crate::verify::interpreter::program::{Class, Scalar};
 use crate::verify::random::AddressMap;
 use crate::verify::texture::{ImageType, Shape};
 
+pub const UNTYPED: Id = 0;
+
 #[derive(Clone, Debug)]
 pub enum Type {
     Void,
@@ -20,6 +22,7 @@ pub enum Type {
     /// A length of 0 is one that is only known when the shader runs.
     Array(Id, u32),
     Struct(Rc<[Id]>),
+    /// An untyped one points to [`UNTYPED`].
     Pointer(StorageClass, Id),
     Image {
         declared: ImageType,
@@ -27,6 +30,8 @@ pub enum Type {
         storage: bool,
     },
     Sampler,
+    /// A buffer's descriptor in a heap.
+    Buffer,
     SampledImage(Id),
 }
 
@@ -141,7 +146,10 @@ impl Decoder<'_> {
                 (Type::Struct(instruction.from(1).into()), self.types.total(instruction.from(1))?)
             }
             Op::TypePointer => (Type::Pointer(class()?, word(2)), 1),
-            Op::TypeForwardPointer => (Type::Pointer(class()?, 0), 1),
+            Op::TypeForwardPointer | Op::TypeUntypedPointerKHR => {
+                (Type::Pointer(class()?, UNTYPED), 1)
+            }
+            Op::TypeBufferEXT => (Type::Buffer, 1),
             Op::TypeSampler => (Type::Sampler, 1),
             Op::TypeSampledImage => {
                 self.types.image(word(1))?;
@@ -164,7 +172,11 @@ impl Decoder<'_> {
                     arrayed: word(4) != 0,
                     multisampled: word(5) != 0,
                     integer: texel.class != Class::Float,
-                    channels: if storage { channels(word(7)) } else { 4 },
+                    channels: match (texel.width, storage) {
+                        (64, _) => 2,
+                        (_, true) => channels(word(7)),
+                        _ => 4,
+                    },
                 };
                 (Type::Image { declared, texel, storage }, 1)
             }
@@ -173,13 +185,12 @@ impl Decoder<'_> {
     }
 }
 
-/// In words, so that a 64-bit channel counts twice.
 fn channels(format: u32) -> u8 {
     use ImageFormat::*;
     match ImageFormat::from_u32(format).unwrap_or(Unknown) {
         R32f | R16f | R16 | R8 | R16Snorm | R8Snorm | R32i | R16i | R8i | R32ui | R16ui | R8ui => 1,
         Rg32f | Rg16f | Rg16 | Rg8 | Rg16Snorm | Rg8Snorm | Rg32i | Rg16i | Rg8i | Rg32ui
-        | Rg16ui | Rg8ui | R64ui | R64i => 2,
+        | Rg16ui | Rg8ui => 2,
         R11fG11fB10f => 3,
         _ => 4,
     }
