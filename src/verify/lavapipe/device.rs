@@ -7,6 +7,7 @@ use ash::vk;
 
 use crate::pipeline::{DescriptorKind, GraphicsState, Pipeline, vulkan};
 use crate::verify::launch::{Draw, Writes};
+use crate::verify::texture::{Image, Shape};
 use crate::verify::world::{PUSH_CONSTANTS, World};
 
 /// The size of every buffer.
@@ -15,6 +16,13 @@ pub const BUFFER_BYTES: u32 = 64 << 10;
 pub const SIDE: u32 = 8;
 /// What every channel of an attachment holds before the draw.
 pub const CLEARED: u32 = 0x7654_3210;
+
+const KINDS: [(DescriptorKind, vk::DescriptorType); 4] = [
+    (DescriptorKind::UniformBuffer, vk::DescriptorType::UNIFORM_BUFFER),
+    (DescriptorKind::StorageBuffer, vk::DescriptorType::STORAGE_BUFFER),
+    (DescriptorKind::SampledImage, vk::DescriptorType::SAMPLED_IMAGE),
+    (DescriptorKind::StorageImage, vk::DescriptorType::STORAGE_IMAGE),
+];
 
 pub struct Lavapipe {
     pub subgroup_size: u32,
@@ -30,8 +38,12 @@ type Mapped = &'static mut [u32];
 struct Recording {
     commands: vk::CommandBuffer,
     layout: vk::PipelineLayout,
-    /// Each with its address in the world.
+    /// Buffers and rows of images, each with its address in the world.
     buffers: Vec<(u64, Mapped)>,
+}
+
+fn fill(words: &mut [u32], world: &World, address: u64) {
+    words.iter_mut().zip((address..).step_by(4)).for_each(|(word, at)| *word = world.word(at));
 }
 
 impl Lavapipe {
@@ -83,11 +95,97 @@ impl Lavapipe {
         let usage = Usage::UNIFORM_BUFFER | Usage::STORAGE_BUFFER | Usage::VERTEX_BUFFER;
         let info = vk::BufferCreateInfo::default().size(BUFFER_BYTES.into()).usage(usage);
         let (memory, words) = self.allocate(BUFFER_BYTES.into());
-        words.iter_mut().zip((address..).step_by(4)).for_each(|(word, at)| *word = world.word(at));
+        fill(words, world, address);
         unsafe {
             let buffer = self.device.create_buffer(&info, None).unwrap();
             self.device.bind_buffer_memory(buffer, memory, 0).unwrap();
             (buffer, words)
+        }
+    }
+
+    /// A copy of one of the world's images, whose rows are added to `rows`.
+    fn image(
+        &self,
+        world: &World,
+        image: &Image,
+        rows: &mut Vec<(u64, Mapped)>,
+    ) -> vk::DescriptorImageInfo {
+        use vk::{ImageType as Type, ImageUsageFlags as Usage, ImageViewType as View};
+        let (kind, views, faces) = match image.declared.shape {
+            Shape::D1 => (Type::TYPE_1D, [View::TYPE_1D, View::TYPE_1D_ARRAY], 1),
+            Shape::D3 => (Type::TYPE_3D, [View::TYPE_3D; 2], 1),
+            Shape::Cube => (Type::TYPE_2D, [View::CUBE, View::CUBE_ARRAY], 6),
+            _ => (Type::TYPE_2D, [View::TYPE_2D, View::TYPE_2D_ARRAY], 1),
+        };
+        let formats = [vk::Format::R32G32B32A32_SFLOAT, vk::Format::R32G32B32A32_UINT];
+        let ([width, height, depth], layers) = (image.extent, faces * image.layers);
+        let mut info = vk::ImageCreateInfo::default()
+            .image_type(kind)
+            .format(formats[usize::from(image.declared.integer)])
+            .extent(vk::Extent3D { width, height, depth })
+            .mip_levels(image.levels)
+            .array_layers(layers)
+            .usage(Usage::SAMPLED | Usage::STORAGE);
+        if faces == 6 {
+            info.flags = vk::ImageCreateFlags::CUBE_COMPATIBLE;
+        }
+        let (made, image_view, words) =
+            self.linear_image(info, views[usize::from(image.declared.arrayed)]);
+        let words = words.as_mut_ptr();
+        for (mip_level, array_layer) in
+            (0..image.levels).flat_map(|level| (0..layers).map(move |layer| (level, layer)))
+        {
+            let part = vk::ImageSubresource {
+                aspect_mask: vk::ImageAspectFlags::COLOR,
+                mip_level,
+                array_layer,
+            };
+            let layout = unsafe { self.device.get_image_subresource_layout(made, part) };
+            let [width, height, depth] = image.extent.map(|size| (size >> mip_level).max(1));
+            for (y, z) in (0..depth).flat_map(|z| (0..height).map(move |y| (y, z))) {
+                let start = layout.offset
+                    + u64::from(y) * layout.row_pitch
+                    + u64::from(z) * layout.depth_pitch;
+                let row = unsafe {
+                    std::slice::from_raw_parts_mut(
+                        words.add(start as usize / 4),
+                        4 * width as usize,
+                    )
+                };
+                let address = image.texel([0, y, z + array_layer], mip_level);
+                fill(row, world, address);
+                rows.push((address, row));
+            }
+        }
+        vk::DescriptorImageInfo::default()
+            .image_view(image_view)
+            .image_layout(vk::ImageLayout::GENERAL)
+    }
+
+    /// An image, a view of all of it, and its memory.
+    fn linear_image(
+        &self,
+        info: vk::ImageCreateInfo,
+        view_type: vk::ImageViewType,
+    ) -> (vk::Image, vk::ImageView, Mapped) {
+        let (device, info) = (
+            &self.device,
+            info.samples(vk::SampleCountFlags::TYPE_1).tiling(vk::ImageTiling::LINEAR),
+        );
+        let whole = vk::ImageSubresourceRange::default()
+            .aspect_mask(vk::ImageAspectFlags::COLOR)
+            .level_count(info.mip_levels)
+            .layer_count(info.array_layers);
+        unsafe {
+            let image = device.create_image(&info, None).unwrap();
+            let (memory, words) = self.allocate(device.get_image_memory_requirements(image).size);
+            device.bind_image_memory(image, memory, 0).unwrap();
+            let view = vk::ImageViewCreateInfo::default()
+                .image(image)
+                .view_type(view_type)
+                .format(info.format)
+                .subresource_range(whole);
+            (image, device.create_image_view(&view, None).unwrap(), words)
         }
     }
 
@@ -100,8 +198,7 @@ impl Lavapipe {
     ) -> (vk::DescriptorSetLayout, vk::DescriptorSet) {
         let device = &self.device;
         let resources = || world.resources.iter().filter(|resource| resource.set == number);
-        let kinds = [vk::DescriptorType::UNIFORM_BUFFER, vk::DescriptorType::STORAGE_BUFFER];
-        let kind = |kind| kinds[usize::from(kind == DescriptorKind::StorageBuffer)];
+        let kind = |kind| KINDS.iter().find(|&&(ours, _)| ours == kind).unwrap().1;
         let bindings = resources().map(|resource| {
             vk::DescriptorSetLayoutBinding::default()
                 .binding(resource.binding)
@@ -110,7 +207,7 @@ impl Lavapipe {
                 .stage_flags(vk::ShaderStageFlags::ALL)
         });
         let bindings: Vec<_> = bindings.collect();
-        let sizes = kinds.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 32 });
+        let sizes = KINDS.map(|(_, ty)| vk::DescriptorPoolSize { ty, descriptor_count: 32 });
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             let layout = [device.create_descriptor_set_layout(&info, None).unwrap()];
@@ -119,14 +216,21 @@ impl Lavapipe {
             let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool);
             let set = device.allocate_descriptor_sets(&info.set_layouts(&layout)).unwrap()[0];
             for resource in resources() {
-                let address = world.buffer(resource.element(0)).address;
-                let (buffer, words) = self.buffer(world, address);
-                buffers.push((address, words));
-                let whole = [vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }];
+                let (mut whole, mut view) =
+                    ([vk::DescriptorBufferInfo::default()], [Default::default()]);
+                if let DescriptorKind::SampledImage | DescriptorKind::StorageImage = resource.kind {
+                    view = [self.image(world, &world.image(resource.element(0)), buffers)];
+                } else {
+                    let address = world.buffer(resource.element(0)).address;
+                    let (buffer, words) = self.buffer(world, address);
+                    buffers.push((address, words));
+                    whole = [vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }];
+                }
                 let write = vk::WriteDescriptorSet::default()
                     .dst_set(set)
                     .dst_binding(resource.binding)
                     .descriptor_type(kind(resource.kind))
+                    .image_info(&view)
                     .buffer_info(&whole);
                 device.update_descriptor_sets(&[write], &[]);
             }
@@ -218,31 +322,18 @@ impl Lavapipe {
 
     /// An image of four words to a texel, its memory, and the words in a row of it.
     fn attachment(&self, format: vk::Format) -> (vk::ImageView, Mapped, usize) {
-        let (device, aspect_mask) = (&self.device, vk::ImageAspectFlags::COLOR);
         let info = vk::ImageCreateInfo::default()
             .image_type(vk::ImageType::TYPE_2D)
             .format(format)
             .extent(vk::Extent3D { width: SIDE, height: SIDE, depth: 1 })
             .mip_levels(1)
             .array_layers(1)
-            .samples(vk::SampleCountFlags::TYPE_1)
-            .tiling(vk::ImageTiling::LINEAR)
             .usage(vk::ImageUsageFlags::COLOR_ATTACHMENT);
-        let whole = vk::ImageSubresourceRange::default().aspect_mask(aspect_mask);
-        unsafe {
-            let image = device.create_image(&info, None).unwrap();
-            let (memory, words) = self.allocate(device.get_image_memory_requirements(image).size);
-            device.bind_image_memory(image, memory, 0).unwrap();
-            words.fill(CLEARED);
-            let info = vk::ImageViewCreateInfo::default()
-                .image(image)
-                .view_type(vk::ImageViewType::TYPE_2D)
-                .format(format)
-                .subresource_range(whole.level_count(1).layer_count(1));
-            let level = vk::ImageSubresource::default().aspect_mask(aspect_mask);
-            let pitch = device.get_image_subresource_layout(image, level).row_pitch;
-            (device.create_image_view(&info, None).unwrap(), words, pitch as usize / 4)
-        }
+        let (image, view, words) = self.linear_image(info, vk::ImageViewType::TYPE_2D);
+        words.fill(CLEARED);
+        let level = vk::ImageSubresource::default().aspect_mask(vk::ImageAspectFlags::COLOR);
+        let pitch = unsafe { self.device.get_image_subresource_layout(image, level) }.row_pitch;
+        (view, words, pitch as usize / 4)
     }
 
     fn graphics(

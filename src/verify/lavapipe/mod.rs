@@ -15,13 +15,16 @@ use super::random::Random;
 use super::shaders::Shaders;
 use super::stages::{compute, fragment, stores, vertex};
 use super::verdict::Verdict;
+use super::world::Resource;
 use crate::corpus::testing;
 use crate::pipeline::{Binding, DescriptorKind, Pipeline, StageKind};
 
 const WORK_LIMIT: u64 = 4_000_000;
+/// Wider images take too long to copy.
+const LARGEST_SIDE: u32 = 255;
 const TEMPERS: [Temper; 4] = [Temper::Mild, Temper::Signed, Temper::Round, Temper::Bold];
 
-/// The synthetic textures are no images that a driver could be given.
+/// A driver cannot filter as the synthetic textures do, and it holds texels to an image's bounds.
 fn has_only_buffers(pipeline: &Pipeline) -> bool {
     use DescriptorKind::{StorageBuffer, UniformBuffer};
     let is_buffer =
@@ -43,6 +46,11 @@ fn dispatch(lavapipe: &Lavapipe, pipeline: &Pipeline, driven: &Pipeline) -> Verd
     let trials = TEMPERS.into_iter().filter_map(|temper| {
         let choices = Choices::new(random, temper);
         let mut environment = environment(&shaders, &choices);
+        let world = &environment.world;
+        let is_large = |it: &Resource| world.image(it.element(0)).extent[0] > LARGEST_SIDE;
+        if !has_only_buffers(pipeline) && world.resources.iter().any(is_large) {
+            return None;
+        }
         let interpreted = environment.executable(&[program], |it| {
             compute::interpret(it, program, dispatch, lavapipe.subgroup_size)
         });
@@ -152,6 +160,12 @@ fn draw_random(seeds: &str) {
 #[test]
 fn built_in_functions_agree() {
     let pipeline = testing::glsl(&[("comp", include_str!("functions.comp"))]);
+    assert_eq!(dispatch(&Lavapipe::open(), &pipeline, &pipeline), Verdict::Verified);
+}
+
+#[test]
+fn texels_and_sizes_of_images_agree() {
+    let pipeline = testing::glsl(&[("comp", include_str!("images.comp"))]);
     assert_eq!(dispatch(&Lavapipe::open(), &pipeline, &pipeline), Verdict::Verified);
 }
 
