@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use spirv::BuiltIn;
 
 use super::interpreter::hints::Hint;
-use super::interpreter::program::{Meaning, Program, Usage};
+use super::interpreter::program::{Meaning, Program, Tail};
 use super::interpreter::{STAGES, decode};
 use super::random::{AddressMap, Random};
 use super::world::World;
@@ -68,24 +68,14 @@ impl<'a> Shaders<'a> {
         let mut world = self.world.clone();
         world.seed = seed;
         let mut random = Random::new(seed);
-        for &(resource, usage) in self.all().flat_map(|program| &program.usages) {
-            let resource = &mut world.resources[resource as usize];
-            match usage {
-                Usage::Image(declared) => resource.image_type = declared,
-                Usage::Unsized { offset, stride, is_measured } => {
-                    let may_end = is_measured || self.pipeline.robust_buffer_access;
-                    let is_short = may_end && random.one_in(4);
-                    if is_measured || is_short {
-                        let length =
-                            if is_short { 8 + random.below(24) } else { 100 + random.below(300) };
-                        resource.size = Some(
-                            offset
-                                .saturating_add(stride.saturating_mul(length))
-                                .min(1 << 30)
-                                .next_multiple_of(4),
-                        );
-                    }
-                }
+        for &(resource, tail) in self.all().flat_map(|program| &program.tails) {
+            let Tail { offset, stride, is_measured } = tail;
+            let may_end = is_measured || self.pipeline.robust_buffer_access;
+            let is_short = may_end && random.one_in(4);
+            if is_measured || is_short {
+                let length = if is_short { 8 + random.below(24) } else { 100 + random.below(300) };
+                let size = offset.saturating_add(stride.saturating_mul(length)).min(1 << 30);
+                world.resources[resource as usize].size = Some(size.next_multiple_of(4));
             }
         }
         world

@@ -4,7 +4,7 @@
 //! first, and gives each byte its value when it first reads it, since only then is it known what
 //! kind of value would be of use. Bytes that it never read hold noise.
 
-use super::random::{AddressMap, mix};
+use super::random::{AddressMap, QuickMap, mix};
 use super::texture::{Image, ImageType};
 use crate::isa::abi::heap;
 use crate::pipeline::{DescriptorKind, Layout};
@@ -49,7 +49,7 @@ impl Buffer {
     }
 }
 
-/// One binding of the layout, and how the shaders see it.
+/// One binding of the layout, as the shaders see it.
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub set: u32,
@@ -57,9 +57,14 @@ pub struct Resource {
     pub kind: DescriptorKind,
     pub count: u32,
     first: u32,
-    pub image_type: ImageType,
+    /// `None` unless a shader declares an image here.
+    pub image_type: Option<ImageType>,
+    /// The binding is declared with several types of image, and has a resource for each.
+    has_rivals: bool,
     /// Set where it matters that a buffer ends.
     pub size: Option<u32>,
+    /// It has several variables, and one of them promises that nothing else writes to it.
+    pub is_aliased: bool,
 }
 
 impl Resource {
@@ -83,6 +88,8 @@ pub struct World {
     /// For the resource heap and the sampler heap: by granule, the descriptor that is there, and
     /// where that begins. Like memory, a heap is filled as the interpreter reads it.
     heaps: [AddressMap<(ResourceId, u32)>; 2],
+    /// Which of a binding's rival resources has an element: the first to use it.
+    occupants: QuickMap<[u32; 3], u32>,
 }
 
 impl World {
@@ -102,28 +109,55 @@ impl World {
     fn add(&mut self, set: u32, binding: u32, kind: DescriptorKind, count: u32) -> &mut Resource {
         let last = self.resources.last();
         let first = last.map_or(0, |last| last.first + last.count.min(DISTINCT_ELEMENTS));
-        let (index, image_type) = (self.resources.len(), ImageType::default());
-        self.resources.push(Resource { set, binding, kind, count, first, image_type, size: None });
+        let index = self.resources.len();
+        self.resources.push(Resource {
+            set,
+            binding,
+            kind,
+            count,
+            first,
+            image_type: None,
+            has_rivals: false,
+            size: None,
+            is_aliased: false,
+        });
         &mut self.resources[index]
+    }
+
+    /// The index of the resource for the images of one type in another resource's binding.
+    pub fn image_resource(&mut self, index: usize, image_type: ImageType) -> usize {
+        let Resource { set, binding, kind, count, .. } = self.resources[index];
+        let is_here = |it: &Resource| (it.set, it.binding) == (set, binding);
+        let fits = |it: &Resource| is_here(it) && it.image_type.is_none_or(|it| it == image_type);
+        let index = self.resources.iter().position(fits).unwrap_or(self.resources.len());
+        if index == self.resources.len() {
+            self.add(set, binding, kind, count);
+            self.resources.iter_mut().filter(|it| is_here(it)).for_each(|it| it.has_rivals = true);
+        }
+        self.resources[index].image_type = Some(image_type);
+        index
     }
 
     /// The index of the resource that stands for all of a heap's descriptors of one type.
     pub fn heap_resource(&mut self, kind: DescriptorKind, image_type: ImageType) -> u32 {
         let is_it =
-            |it: &Resource| (it.set, it.kind, it.image_type) == (HEAP_SET, kind, image_type);
+            |it: &Resource| (it.set, it.kind, it.image_type) == (HEAP_SET, kind, Some(image_type));
         let index = self.resources.iter().position(is_it).unwrap_or(self.resources.len());
         if index == self.resources.len() {
-            self.add(HEAP_SET, index as u32, kind, HEAP_BYTES).image_type = image_type;
+            self.add(HEAP_SET, index as u32, kind, HEAP_BYTES).image_type = Some(image_type);
         }
         index as u32
     }
 
-    /// Whether a resource has this element. In a heap it has, unless another lies in its way.
-    pub fn claim(&mut self, resource: u32, element: u64) -> bool {
+    /// Whether a resource has this element. It has, unless another lies in its way.
+    pub fn claim(&mut self, index: u32, element: u64) -> bool {
         use DescriptorKind::*;
-        let resource = &self.resources[resource as usize];
-        if resource.set != HEAP_SET || element >= resource.count.into() {
-            return element < resource.count.into();
+        let resource = &self.resources[index as usize];
+        if element >= resource.count.into() {
+            return false;
+        } else if resource.set != HEAP_SET {
+            let place = [resource.set, resource.binding, element as u32];
+            return !resource.has_rivals || *self.occupants.entry(place).or_insert(index) == index;
         }
         let bytes = match resource.kind {
             Sampler => heap::SAMPLER_BYTES,
@@ -137,6 +171,12 @@ impl World {
         start.is_multiple_of(HEAP_GRANULE)
             && start + bytes <= HEAP_BYTES
             && granules.all(|granule| *heap.entry(granule).or_insert(entry) == entry)
+    }
+
+    /// What the driver puts in an element of a resource's binding.
+    pub fn occupant(&self, resource: &Resource, element: u32) -> ResourceId {
+        let rival = self.occupants.get(&[resource.set, resource.binding, element]);
+        rival.map_or(resource, |&index| &self.resources[index as usize]).element(element)
     }
 
     /// The descriptor that a byte of a heap belongs to, and the byte's offset in it.
@@ -163,6 +203,11 @@ impl World {
         (element < resource.count.min(DISTINCT_ELEMENTS)).then_some((resource, element))
     }
 
+    /// [`Self::owner`] of the buffer or the image that an address lies in.
+    pub fn owner_at(&self, address: u64) -> Option<(&Resource, u32)> {
+        self.owner(Image::texel_at(address).map(|(id, _)| id).or(Self::buffer_at(address))?)
+    }
+
     /// A uniform or storage buffer, or the data of an inline uniform block.
     pub fn buffer(&self, id: ResourceId) -> Buffer {
         Buffer::bound(id, self.owner(id).and_then(|(resource, _)| resource.size))
@@ -180,7 +225,7 @@ impl World {
 
     /// An image, an input attachment or a texel buffer.
     pub fn image(&self, id: ResourceId) -> Image {
-        let image_type = self.owner(id).map(|(resource, _)| resource.image_type);
+        let image_type = self.owner(id).and_then(|(resource, _)| resource.image_type);
         Image::new(id, image_type.unwrap_or_default(), self.seed)
     }
 

@@ -265,6 +265,44 @@ fn images_of_64_bits() {
 }
 
 #[test]
+fn several_types_of_image_at_one_binding() {
+    compute(
+        "EXT_nonuniform_qualifier",
+        "layout(binding = 2, r32ui) uniform uimage2D planes[];
+        layout(binding = 2, rgba32f) uniform image3D volumes[];",
+        "F[0] = imageLoad(volumes[nonuniformEXT(1 + lane % 2)], ivec3(u.‹xyz|xyw›));
+        U[0].xyz = imageSize(volumes[‹1|2›]);
+        imageStore(planes[0], ivec2(lane, 0), u);",
+    );
+}
+
+/// The code may load through `before` ahead of the store, since nothing says that the two alias.
+#[test]
+fn a_read_only_alias_of_a_buffer() {
+    compute(
+        "",
+        "layout(binding = 2) readonly buffer Before { uint before[]; };
+        layout(binding = 2) buffer After { uint after[]; };
+        layout(push_constant) uniform Constants { uint shift; };",
+        "after[lane] = u.x;
+        U[0].x = before[lane + (shift % 8 == 0 ? 0 : ‹64|65›)];",
+    );
+}
+
+#[test]
+fn float_atomics_on_shared_memory_that_may_be_unset() {
+    compute(
+        "EXT_shader_atomic_float",
+        "layout(binding = 2) buffer Sums { float sums[64]; };
+        layout(push_constant) uniform Constants { uint mode; };
+        shared float partial[64];",
+        "if (mode != 3) partial[lane] = f.‹x|y›;
+        barrier();
+        atomicAdd(sums[lane], partial[63 - lane]);",
+    );
+}
+
+#[test]
 fn partitioned_subgroups() {
     compute(
         "NV_shader_subgroup_partitioned",
@@ -413,6 +451,78 @@ fn untyped_pointers_to_shared_memory() {
         %few = OpBitwiseAnd %uint %lane %3u
         %other = OpUntypedAccessChainKHR %untyped %pairs %shared %few %‹1|0›u
         %result = OpLoad %uint %other",
+    );
+}
+
+/// The lanes' indices differ, so if the decoration were missed, no result would be defined.
+#[test]
+#[ignore = "the backend misses such a decoration"]
+fn non_uniform_on_the_last_operand_alone() {
+    let uses = [
+        "%first = OpAccessChain %to_words %buffers %few %0u
+        %last = OpAccessChain %to_word %first %lane
+        %result = OpLoad %uint %last",
+        "%first = OpAccessChain %to_word %buffers %few %0u %lane
+        %last = OpCopyObject %to_word %first
+        %result = OpLoad %uint %last",
+        "%first = OpAccessChain %to_counter %counters %few
+        %last = OpImageTexelPointer %to_texel %first %lane %0u
+        %result = OpAtomicIAdd %uint %last %1u %0u %y",
+        "%first = OpAccessChain %to_counter %counters %few
+        %image = OpLoad %counter %first
+        %last = OpCopyObject %counter %image
+        %texel = OpImageRead %uvec4 %last %lane
+        %result = OpCompositeExtract %uint %texel 0",
+    ];
+    for body in uses {
+        assembly(
+            "OpCapability ShaderNonUniform\nOpCapability Image1D",
+            "OpDecorate %last NonUniform
+            OpDecorate %buffers DescriptorSet 0\nOpDecorate %buffers Binding 3
+            OpDecorate %counters DescriptorSet 0\nOpDecorate %counters Binding 4",
+            "%uvec4 = OpTypeVector %uint 4
+            %counter = OpTypeImage %uint 1D 0 0 0 2 R32ui
+            %blocks = OpTypeArray %block %7u
+            %images = OpTypeArray %counter %7u
+            %to_words = OpTypePointer StorageBuffer %words
+            %to_blocks = OpTypePointer StorageBuffer %blocks
+            %to_counter = OpTypePointer UniformConstant %counter
+            %to_images = OpTypePointer UniformConstant %images
+            %to_texel = OpTypePointer Image %uint
+            %buffers = OpVariable %to_blocks StorageBuffer
+            %counters = OpVariable %to_images UniformConstant",
+            &format!("%few = OpBitwiseAnd %uint %lane %‹3|1›u\n{body}"),
+        );
+    }
+}
+
+#[test]
+#[ignore = "the backend drops the operand"]
+fn a_gather_with_four_variable_offsets() {
+    assembly(
+        "OpCapability ImageGatherExtended",
+        "OpDecorate %plane DescriptorSet 0\nOpDecorate %plane Binding 3",
+        "%int = OpTypeInt 32 1
+        %ivec2 = OpTypeVector %int 2
+        %vec2 = OpTypeVector %float 2
+        %vec4 = OpTypeVector %float 4
+        %4u = OpConstant %uint 4
+        %four = OpTypeArray %ivec2 %4u
+        %half = OpConstant %float 0.5
+        %middle = OpConstantComposite %vec2 %half %half
+        %texture = OpTypeImage %float 2D 0 0 0 1 Unknown
+        %combined = OpTypeSampledImage %texture
+        %to_plane = OpTypePointer UniformConstant %combined
+        %plane = OpVariable %to_plane UniformConstant",
+        "%s = OpBitwiseAnd %int %x %7u
+        %t = OpBitwiseAnd %int %y %7u
+        %st = OpCompositeConstruct %ivec2 %s %t
+        %ts = OpCompositeConstruct %ivec2 %t %s
+        %offsets = OpCompositeConstruct %four %st %‹ts|st› %st %‹st|ts›
+        %both = OpLoad %combined %plane
+        %texels = OpImageGather %vec4 %both %middle %1u !65536 %offsets
+        %sum = OpDot %float %texels %texels
+        %result = OpBitcast %uint %sum",
     );
 }
 

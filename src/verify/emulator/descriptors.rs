@@ -175,7 +175,11 @@ impl Tables<'_> {
         }
         let element =
             offset.checked_div(placement.stride).filter(|&element| element < resource.count)?;
-        self.describe(resource.kind, resource.element(element), offset % placement.stride)
+        self.describe(
+            resource.kind,
+            self.world.occupant(resource, element),
+            offset % placement.stride,
+        )
     }
 
     /// One word of a resource's descriptor.
@@ -205,7 +209,8 @@ impl Tables<'_> {
     fn has_fragment_mask(&self, id: ResourceId) -> bool {
         let owner = self.world.owner(id);
         owner.is_some_and(|(owner, _)| {
-            owner.image_type.multisampled && owner.kind != DescriptorKind::StorageImage
+            owner.image_type.is_some_and(|it| it.multisampled)
+                && owner.kind != DescriptorKind::StorageImage
         })
     }
 

@@ -79,6 +79,11 @@ impl Machine<'_, '_> {
         let memory = &self.environment.effects.memory;
         let is_written = memory.is_written(access.space);
         let spoilage = if is_written { memory.spoilage(access) } else { Trust::Sure };
+        let has_aliases =
+            is_written && self.environment.world.resources.iter().any(|it| it.is_aliased);
+        let is_aliased = |world: &World, address| {
+            has_aliases && world.owner_at(address).is_some_and(|(resource, _)| resource.is_aliased)
+        };
         let mut last: Option<(Cell, Cell)> = None;
         for lane in lanes_of(subgroup.active) {
             let base = subgroup.get(step.operands[0], lane);
@@ -88,9 +93,11 @@ impl Machine<'_, '_> {
                     (Some(address), mut trust) => {
                         if is_written {
                             let actor = subgroup.first_actor + lane as u32;
-                            trust = trust.max(
-                                self.environment.effects.memory.note_read(access, address, actor),
-                            );
+                            let memory = &mut self.environment.effects.memory;
+                            trust = trust.max(match is_aliased(&self.environment.world, address) {
+                                true => memory.note_frozen_read(access, address),
+                                false => memory.note_read(access, address, actor),
+                            });
                         }
                         self.current(access, address, is_written).doubted(trust.max(spoilage))
                     }
@@ -157,6 +164,10 @@ impl Machine<'_, '_> {
                 );
             }
             let Some(address) = address else { continue };
+            // The code may be a loop that compares what it read, which then decides its path.
+            if matches!(atomic, Atomic::Combine(Pure::Float(..))) {
+                self.note_doubt(old.trust.max(value.trust));
+            }
             let (new, commutes) = match atomic {
                 Atomic::Load => continue,
                 Atomic::Store | Atomic::Exchange => (value, None),

@@ -40,6 +40,8 @@ struct Entry {
     commutes: Option<Pure>,
     /// It was accessed outside the section that an interlock guards.
     is_unguarded: bool,
+    /// It was read as something that is never written.
+    is_frozen: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,6 +53,9 @@ pub struct Stored {
 
 /// An invocation's number in its executable. A subgroup's numbers differ only in the low 6 bits.
 pub type Actor = u32;
+
+/// The time of a race that no barrier ends.
+const ANY_TIME: u64 = u64::MAX;
 
 #[derive(Default)]
 pub struct Memory {
@@ -214,6 +219,17 @@ impl Memory {
         if is_racy { Trust::Unsure } else { Trust::Sure }
     }
 
+    /// Like [`Self::note_read`], for a read that the code may move past any write and any barrier.
+    pub fn note_frozen_read(&mut self, access: Access, address: u64) -> Trust {
+        let mut is_racy = false;
+        for address in self.granules(access, address) {
+            let entry = self.entry(access.space, address);
+            entry.is_frozen = true;
+            is_racy |= entry.stored.is_some() || self.races.contains(&mix(address, ANY_TIME));
+        }
+        if is_racy { Trust::Unsure } else { Trust::Sure }
+    }
+
     /// The scalar that was stored at an address, unless a part of it has been replaced.
     fn whole(&self, address: u64) -> Option<Stored> {
         let stored = self.entries.get(&address).filter(|entry| entry.part == 0)?.stored?;
@@ -276,6 +292,9 @@ impl Memory {
             let changes = entry.stored.is_none_or(|old| old.cell != stored.cell);
             if changes && !self.is_ordered(entry.readers, actor) {
                 self.races.insert(self.race_key(at));
+            }
+            if entry.is_frozen {
+                self.races.insert(mix(at, ANY_TIME));
             }
             let is_benign = if commutes.is_some() { entry.commutes == commutes } else { !changes };
             if !is_benign && !self.is_ordered(entry.writers, actor) {

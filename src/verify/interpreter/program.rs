@@ -8,7 +8,7 @@ use super::float::{Float, FloatOp};
 use super::hints::Hint;
 use super::integer::IntOp;
 use super::shortcuts;
-use crate::verify::texture::{Filter, ImageType};
+use crate::verify::texture::Filter;
 
 /// One row of the register file: a scalar for each invocation.
 pub type Slot = u32;
@@ -367,16 +367,12 @@ pub struct Port {
     pub site: u32,
 }
 
-/// What a shader reveals of one of the world's resources.
+/// The array of unknown length that a buffer ends in.
 #[derive(Clone, Copy, Debug)]
-pub enum Usage {
-    Image(ImageType),
-    /// It ends in an array of unknown length.
-    Unsized {
-        offset: u32,
-        stride: u32,
-        is_measured: bool,
-    },
+pub struct Tail {
+    pub offset: u32,
+    pub stride: u32,
+    pub is_measured: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -392,7 +388,8 @@ pub struct Program {
     /// What the shared scalars hold at the start.
     pub shared: Vec<Cell>,
     pub sites: Vec<Site>,
-    pub usages: Vec<(u32, Usage)>,
+    /// Each with its index in the world's resources.
+    pub tails: Vec<(u32, Tail)>,
     /// The spaces that are stored to.
     pub written: Vec<Space>,
     /// The bytes in the smallest store, at most 4.

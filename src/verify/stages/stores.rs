@@ -18,9 +18,7 @@ struct Place<'a>(&'a World, u64);
 impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let &Place(world, address) = self;
-        let texel = Image::texel_at(address);
-        let id = texel.map(|(id, _)| id).or(World::buffer_at(address));
-        let Some((resource, element)) = id.and_then(|id| world.owner(id)) else {
+        let Some((resource, element)) = world.owner_at(address) else {
             return write!(f, "memory at {address:#x}");
         };
         match *resource {
@@ -28,7 +26,7 @@ impl fmt::Display for Place<'_> {
             Resource { set, binding, count: 1, .. } => write!(f, "set {set} binding {binding}")?,
             Resource { set, binding, .. } => write!(f, "set {set} binding {binding}[{element}]")?,
         }
-        match texel {
+        match Image::texel_at(address) {
             Some((_, [x, y, z, _])) => write!(
                 f,
                 ", texel ({x}, {y}, {z}).{}",

@@ -28,7 +28,7 @@ const LEVEL: u32 = 13;
 
 fn bench(declared: ImageType) -> Bench {
     let mut bench = Bench::compute(LANES);
-    bench.world.resources.iter_mut().for_each(|resource| resource.image_type = declared);
+    bench.world.resources.iter_mut().for_each(|resource| resource.image_type = Some(declared));
     bench
 }
 

@@ -1,4 +1,4 @@
-//! Elements of arrays of descriptors.
+//! The descriptors that variables name.
 //!
 //! `NonUniform` need only be on the pointer or the image that is finally used, so what is derived
 //! from an undecorated element gets a twin for which the lanes may differ. Unused twins are dropped
@@ -15,6 +15,19 @@ use crate::verify::interpreter::program::Slot;
 impl Decoder<'_> {
     pub(super) fn is_non_uniform(&self, id: Id) -> bool {
         self.decoration(id, Decoration::NonUniform).is_some()
+    }
+
+    /// Finds the resources that are [`crate::verify::world::Resource::is_aliased`].
+    pub(super) fn note_variable(&mut self, resource: usize, variable: Id, ty: Id) {
+        let has = |decoration| {
+            let mut members = 0..self.types.length(ty).unwrap_or(0);
+            self.decoration(variable, decoration).is_some()
+                || members.any(|it| self.module.decoration(ty, Some(it), decoration).is_some())
+        };
+        let promises = has(Decoration::NonWritable) || has(Decoration::Restrict);
+        let earlier = self.declared.get(&resource).copied();
+        self.declared.insert(resource, promises || earlier == Some(true));
+        self.world.resources[resource].is_aliased |= earlier.is_some_and(|it| it || promises);
     }
 
     /// The id of one element of a resource.

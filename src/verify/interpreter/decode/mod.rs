@@ -83,6 +83,8 @@ struct Decoder<'a> {
     /// If one workgroup variable has an explicit layout, all have.
     has_shared_blocks: bool,
     non_uniform_twins: HashMap<Slot, Slot>,
+    /// The resources that have a variable, and whether one of those is read-only or restricted.
+    declared: HashMap<usize, bool>,
 }
 
 /// `consumers` tells how the next stage uses what this one passes on. An error names what the
@@ -111,6 +113,7 @@ pub fn decode(
         calls: Vec::new(),
         has_shared_blocks: false,
         non_uniform_twins: HashMap::new(),
+        declared: HashMap::new(),
     };
     let (entry, interface) = decoder.entry_point()?;
     for &instruction in &module.globals {

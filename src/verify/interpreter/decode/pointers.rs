@@ -12,8 +12,7 @@ use crate::verify::interpreter::cell::Cell;
 use crate::verify::interpreter::float::FloatOp;
 use crate::verify::interpreter::integer::IntOp;
 use crate::verify::interpreter::program::{
-    ANY_VARIABLE, Access, Atomic, Class, Element, Operation, Pure, Scalar, Slot, Slots, Space,
-    Usage,
+    ANY_VARIABLE, Access, Atomic, Class, Element, Operation, Pure, Scalar, Slot, Slots, Space, Tail,
 };
 use crate::verify::random::mix;
 use crate::verify::world::PUSH_CONSTANTS;
@@ -200,27 +199,26 @@ impl Decoder<'_> {
         let number = |decoration| self.decoration(id, decoration).unwrap_or(0);
         let (set, binding) = (number(Decoration::DescriptorSet), number(Decoration::Binding));
         let index = self.world.resources.iter().position(|r| (r.set, r.binding) == (set, binding));
-        let index =
+        let mut index =
             index.with_context(|| format!("the layout has no set {set}, binding {binding}"))?;
         while let Type::Array(element, _) = self.types.get(ty)? {
             ty = *element;
         }
-        let image = self.types.image(ty).map(|(declared, ..)| Usage::Image(declared));
-        let usage = image.ok().or_else(|| self.unsized_array(ty, false));
-        self.program.usages.extend(usage.map(|usage| (index as u32, usage)));
+        if let Ok((declared, ..)) = self.types.image(ty) {
+            index = self.world.image_resource(index, declared);
+        }
+        self.note_variable(index, id, ty);
+        let tail = self.unsized_array(ty, false);
+        self.program.tails.extend(tail.map(|tail| (index as u32, tail)));
         Ok(index as u32)
     }
 
-    fn unsized_array(&self, block: Id, is_measured: bool) -> Option<Usage> {
+    fn unsized_array(&self, block: Id, is_measured: bool) -> Option<Tail> {
         let last = self.types.length(block).ok()?.checked_sub(1)?;
         let array = self.types.member(block, last).ok()?.0;
         let offset = self.module.decoration(block, Some(last), Decoration::Offset)?;
         let stride = self.decoration(array, Decoration::ArrayStride)?;
-        (self.types.length(array).ok()? == 0).then_some(Usage::Unsized {
-            offset,
-            stride,
-            is_measured,
-        })
+        (self.types.length(array).ok()? == 0).then_some(Tail { offset, stride, is_measured })
     }
 
     /// The bytes between the members of an array, matrix or vector.
@@ -558,13 +556,13 @@ impl Decoder<'_> {
                     Op::ArrayLength => self.pointer(word(2))?,
                     _ => self.aligned(word(3), word(2), &[])?,
                 };
-                let (Some(bytes), Some(usage @ Usage::Unsized { offset, stride, .. })) =
+                let (Some(bytes), Some(tail @ Tail { offset, stride, .. })) =
                     (self.bytes(pointer)?, self.unsized_array(pointer.pointee, true))
                 else {
                     bail!("OpArrayLength of something that has none");
                 };
                 if let Space::Buffer(Some(resource)) = bytes.space {
-                    self.program.usages.push((resource, usage));
+                    self.program.tails.push((resource, tail));
                 }
                 let start = self.b.int_with(IntOp::Add, 64, bytes.address, offset.into());
                 let left = self.b.emit(Operation::BytesLeft, &[start]);
