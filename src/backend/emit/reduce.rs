@@ -15,6 +15,7 @@ struct Reducer<'a, 'b> {
     code: &'a mut Expander<'b>,
     alu: Alu,
     dwords: u16,
+    identity: u64,
     /// The running result, and the other lane's value that is combined with it.
     sum: Reg,
     other: Reg,
@@ -34,6 +35,7 @@ pub fn expand(code: &mut Expander, instr: &Instr, reduction: Reduction) {
     let mut reducer = Reducer {
         code,
         alu: reduction.op,
+        identity: reduction.identity(32 * u32::from(dwords)),
         dwords,
         sum,
         other: Reg(sum.0 + dwords),
@@ -73,21 +75,7 @@ impl Reducer<'_, '_> {
     }
 
     fn identity(&self, index: u16) -> Operand {
-        let (bits, float) = (32 * u32::from(self.dwords), |value: f64| match self.dwords {
-            1 => (value as f32).to_bits().into(),
-            _ => value.to_bits(),
-        });
-        let value: u64 = match self.alu {
-            Alu::IMul => 1,
-            Alu::And | Alu::UMin => u64::MAX,
-            Alu::IMin => (1 << (bits - 1)) - 1,
-            Alu::IMax => 1 << (bits - 1),
-            Alu::FMul => float(1.0),
-            Alu::FMin => float(f64::INFINITY),
-            Alu::FMax => float(f64::NEG_INFINITY),
-            _ => 0,
-        };
-        constant((value >> (32 * index)) as u32)
+        constant((self.identity >> (32 * index)) as u32)
     }
 
     /// Each lane ends with its cluster's result. That of a wave64 is in the high half only.

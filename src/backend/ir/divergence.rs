@@ -101,6 +101,7 @@ impl Analysis<'_> {
             Op::Atomic(..)
             | Op::IsHelper
             | Op::LaneId
+            | Op::CountEarlier
             | Op::LaneBelow
             | Op::Input(_)
             | Op::Interpolate(_)

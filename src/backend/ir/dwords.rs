@@ -14,6 +14,12 @@ impl Builder {
         [0, 1].map(|dword| self.extract(value, dword))
     }
 
+    /// Of a `B64`.
+    pub fn count_bits(&mut self, mask: Value) -> Value {
+        let counts = self.halves(mask).map(|half| self.alu(Alu::BitCount, &[half]));
+        self.alu(Alu::IAdd, &counts)
+    }
+
     pub fn bool_to_dword(&mut self, condition: Value) -> Value {
         let (one, zero) = (self.u32(1), self.u32(0));
         self.select(condition, one, zero)

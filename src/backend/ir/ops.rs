@@ -43,6 +43,8 @@ pub enum Op {
     IsHelper,
     /// `[]`: the lane's number in the wave.
     LaneId,
+    /// `[mask]`: how many of the bits of a `B64` belong to lanes before this one.
+    CountEarlier,
     /// `[condition]`: one bit for each lane, as a `B64`.
     Ballot,
     /// `[value]`, of any type but `Bool`.
@@ -442,6 +444,24 @@ pub struct Reduction {
     /// An addition, multiplication, minimum, maximum or bitwise operation.
     pub op: Alu,
     pub kind: ReductionKind,
+}
+
+impl Reduction {
+    /// The value that changes no other, at 32 or 64 bits.
+    pub fn identity(self, bits: u32) -> u64 {
+        let float =
+            |value: f64| if bits == 32 { (value as f32).to_bits().into() } else { value.to_bits() };
+        match self.op {
+            Alu::IMul => 1,
+            Alu::And | Alu::UMin => u64::MAX,
+            Alu::IMin => (1 << (bits - 1)) - 1,
+            Alu::IMax => 1 << (bits - 1),
+            Alu::FMul => float(1.0),
+            Alu::FMin => float(f64::INFINITY),
+            Alu::FMax => float(f64::NEG_INFINITY),
+            _ => 0,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -224,11 +224,8 @@ impl Geometry {
         let is_emitted = b.merge(ended, [is_below, no]);
 
         let mask = b.emit(Op::Ballot, Type::B64, &[is_emitted]);
-        let operands = [b.constant(Type::B64, u64::MAX), b.emit(Op::LaneId, Type::B32, &[])];
-        let from_here = b.alu(Alu::Shl, &operands);
-        let before_here = b.not(from_here);
-        let earlier = b.alu(Alu::And, &[mask, before_here]);
-        let [mut rank, mut total] = [earlier, mask].map(|mask| count_bits(b, mask));
+        let (mut rank, mut total) =
+            (b.emit(Op::CountEarlier, Type::B32, &[mask]), b.count_bits(mask));
         if waves > 1 {
             let (wave, launched) = (ngg::wave_number(b), b.sgpr_field(SgprInput::WaveInfo, 28, 4));
             Address::shared(b, layout.wave_counts, wave, 4).store(b, &[total]);
@@ -292,14 +289,6 @@ impl Geometry {
         let null = b.u32(NULL_PRIMITIVE);
         b.select(emitted.ends_primitive, word, null)
     }
-}
-
-fn count_bits(b: &mut Builder, mask: Value) -> Value {
-    let halves = [0, 1].map(|half| {
-        let bits = b.extract(mask, half);
-        b.alu(Alu::BitCount, &[bits])
-    });
-    b.alu(Alu::IAdd, &halves)
 }
 
 fn fixed_strips(shader: &Shader) -> Option<Vec<u32>> {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::arrays::Arrays;
 use super::division::divide;
-use super::narrow;
+use super::{lanes, narrow};
 use crate::backend::ir::{
     Alu, Builder, Divergence, Op, Pass, Rewriter, Shader, Space, Type, Value,
 };
@@ -17,7 +17,8 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
     let mut rewriter = Rewriter::new(&old, &mut new);
     let arrays = Arrays::place(shader, &mut rewriter, &divergence, options.arrays)?;
     let most_values = options.max_instructions as usize;
-    let mut pass = Lower { divergence, arrays, agreed: None, most_values };
+    let mut pass =
+        Lower { divergence, arrays, agreed: None, wave_size: shader.wave_size, most_values };
     rewriter.region(&mut pass, &old.body);
     if new.value_count() > pass.most_values {
         return Err(Error::too_large(options.max_instructions));
@@ -29,6 +30,7 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
 struct Lower {
     divergence: Divergence,
     arrays: Arrays,
+    wave_size: u32,
     /// What is left of the limit on a shader's size.
     most_values: usize,
     /// The last index that all lanes agree on, and its first lane: a sampler shares its image's.
@@ -49,6 +51,11 @@ impl Pass for Lower {
                     self.most_values = self.most_values.saturating_sub(elements);
                 }
                 rewriter.new.undef(Type::Void)
+            }
+            op if lanes::crosses_lanes(op) && !self.divergence.is_divergent(args[0]) => {
+                let x = rewriter.get(args[0]);
+                lanes::on_uniform(rewriter.new, op, x, self.wave_size)
+                    .unwrap_or_else(|| rewriter.copy_inst(value))
             }
             Op::NonUniform => rewriter.get(args[0]),
             Op::Descriptor { .. } if self.varying_index(rewriter, value).is_some() => {

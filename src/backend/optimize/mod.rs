@@ -5,6 +5,7 @@ mod division;
 mod flatten;
 mod forward;
 mod hoist;
+mod lanes;
 mod lower;
 mod merge;
 mod narrow;
@@ -71,6 +72,7 @@ impl Contents {
             match node {
                 Node::Inst(value) => match function[*value].op {
                     Op::Alu(Alu::UDiv) | Op::NonUniform => self.work_for_lowering = true,
+                    op if lanes::crosses_lanes(op) => self.work_for_lowering = true,
                     Op::Descriptor { .. } => {
                         let index = function.args(*value)[0];
                         self.work_for_lowering |= function.as_const(index).is_none();

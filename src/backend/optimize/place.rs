@@ -26,7 +26,7 @@ impl Facts {
 pub fn is_safe_anywhere(function: &Function, value: Value) -> bool {
     let is_constant = |arg: usize| function.as_const(function.args(value)[arg]).is_some();
     match function[value].op {
-        Op::Alu(_) | Op::Tuple | Op::Extract(_) | Op::LaneId => true,
+        Op::Alu(_) | Op::Tuple | Op::Extract(_) | Op::LaneId | Op::CountEarlier => true,
         Op::System(_) | Op::Interpolate(_) | Op::Sgpr(_) | Op::Vgpr(_) | Op::Attribute { .. } => {
             true
         }

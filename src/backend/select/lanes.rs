@@ -38,10 +38,13 @@ impl Selector<'_> {
         self.permuted(v_mov_b32, Permutation::Quad(lanes), &[value])
     }
 
-    pub(super) fn lane_id(&mut self) -> Operand {
-        let all = Operand::constant(u32::MAX);
-        let low = self.alu(v_mbcnt_lo_u32_b32, &[all, Operand::constant(0)]);
-        if self.program.wave_size == 32 { low } else { self.alu(v_mbcnt_hi_u32_b32, &[all, low]) }
+    pub(super) fn count_earlier(&mut self, [low, high]: [Operand; 2]) -> Operand {
+        let count = self.alu(v_mbcnt_lo_u32_b32, &[low, Operand::constant(0)]);
+        if self.program.wave_size == 32 {
+            count
+        } else {
+            self.alu(v_mbcnt_hi_u32_b32, &[high, count])
+        }
     }
 
     /// `s_bfe` takes the width of its field from bits 22:16, and the offset from bits 5:0.

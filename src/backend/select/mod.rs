@@ -150,7 +150,11 @@ impl Selector<'_> {
             },
             ir::Op::Sgpr(_) | ir::Op::Vgpr(_) => self.launch_register(inst.op),
             ir::Op::Derivative { vertical, fine } => self.derivative(args[0], vertical, fine),
-            ir::Op::LaneId => self.lane_id(),
+            ir::Op::LaneId => self.count_earlier([Operand::constant(u32::MAX); 2]),
+            ir::Op::CountEarlier => {
+                let mask = self.pair(args[0]);
+                self.count_earlier(mask)
+            }
             ir::Op::LaneBelow => self.lanes_below(args[0]),
             ir::Op::Ballot => self.ballot(value),
             ir::Op::ReadFirstLane => self.in_sgprs(args[0]),

@@ -42,12 +42,8 @@ impl Reader<'_> {
             }
             COUNT_BELOW => {
                 let (mask, bits) = (self.value(inst[4])?, self.scalar_of(inst[4])?.bits);
-                let masks = [
-                    self.resize(mask, bits, 64, false),
-                    self.lane_mask(::spirv::BuiltIn::SubgroupLtMask),
-                ];
-                let below = self.op(And, masks);
-                let count = self.count_lanes(below);
+                let mask = self.resize(mask, bits, 64, false);
+                let count = self.count_earlier(mask);
                 return self.result(inst, &[count]);
             }
             _ => return Err(mismatch()),

@@ -201,7 +201,7 @@ impl Reader<'_> {
     }
 
     /// One of the `Subgroup..Mask` built-ins, in 64 bits.
-    pub fn lane_mask(&mut self, built_in: BuiltIn) -> Value {
+    fn lane_mask(&mut self, built_in: BuiltIn) -> Value {
         let (pattern, inverted) = match built_in {
             BuiltIn::SubgroupEqMask => (1, false),
             BuiltIn::SubgroupGeMask => (!0, false),

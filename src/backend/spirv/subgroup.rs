@@ -1,6 +1,6 @@
 //! Subgroup operations, in terms of ballots, shuffles and reductions.
 
-use ::spirv::{BuiltIn, GroupOperation, Op as SpirvOp};
+use ::spirv::{GroupOperation, Op as SpirvOp};
 
 use super::instruction::Instruction;
 use super::items::mismatch;
@@ -101,17 +101,16 @@ impl Reader<'_> {
                 self.ir.dword_to_bool(bit)
             }
             SpirvOp::GroupNonUniformBallotBitCount => {
-                let mut mask = self.mask_operand(inst[4])?;
-                if inst[3] != GroupOperation::Reduce as u32 {
-                    let is_inclusive = inst[3] == GroupOperation::InclusiveScan as u32;
-                    let lanes = self.lane_mask(if is_inclusive {
-                        BuiltIn::SubgroupLeMask
-                    } else {
-                        BuiltIn::SubgroupLtMask
-                    });
-                    mask = self.op(And, [mask, lanes]);
+                let mask = self.mask_operand(inst[4])?;
+                match GroupOperation::from_u32(inst[3]) {
+                    Some(GroupOperation::Reduce) => self.ir.count_bits(mask),
+                    Some(GroupOperation::InclusiveScan) => {
+                        let (rest, low) = (self.op_with(UShr, mask, 1), self.ir.extract(mask, 0));
+                        let terms = [self.count_earlier(rest), self.op_with(And, low, 1)];
+                        self.op(IAdd, terms)
+                    }
+                    _ => self.count_earlier(mask),
                 }
-                self.count_lanes(mask)
             }
             SpirvOp::GroupNonUniformBallotFindLSB => {
                 let mask = self.mask_operand(inst[3])?;
@@ -169,9 +168,8 @@ impl Reader<'_> {
         self.bind_variables(inst[1], ty, first, true)
     }
 
-    pub fn count_lanes(&mut self, mask: Value) -> Value {
-        let counts = self.halves(mask).map(|half| self.op(BitCount, [half]));
-        self.op(IAdd, counts)
+    pub fn count_earlier(&mut self, mask: Value) -> Value {
+        self.ir.emit(Op::CountEarlier, Type::B32, &[mask])
     }
 
     /// A ballot's vector, as 64 bits.

@@ -44,3 +44,23 @@ fn sizes_come_from_the_descriptor() {
             .has(&[(0, "image_")]);
     }
 }
+
+#[test]
+fn a_reduction_of_a_uniform_value_moves_nothing_between_lanes() {
+    for reduced in [
+        "subgroupAdd(count) + subgroupInclusiveAdd(count) + subgroupExclusiveXor(count)",
+        "subgroupMax(count) + subgroupExclusiveMin(count) + subgroupInclusiveOr(count)",
+        "uint(subgroupExclusiveAdd(float(count & 63)) + subgroupAdd(2.0))",
+    ] {
+        compiled(&format!("if ((u.x & 3) != 0) U = {reduced};"))
+            .has(&[(0, "_dpp"), (0, "v_readlane")]);
+    }
+}
+
+#[test]
+fn the_earlier_lanes_of_a_ballot_are_counted_by_the_hardware() {
+    for kind in ["Inclusive", "Exclusive"] {
+        compiled(&format!("U = subgroupBallot{kind}BitCount(subgroupBallot((u.x & 1) != 0));"))
+            .has(&[(2, "v_mbcnt"), (0, "v_bcnt")]);
+    }
+}
