@@ -20,9 +20,6 @@ use crate::pipeline::StageKind;
 /// After this many jumps in a row, the code that follows is no longer nested ever deeper.
 const MAX_CHAIN: u32 = 6;
 
-/// A switch with more cases is a sequence of ifs, not a chain of else-ifs.
-const MAX_CHAINED_CASES: usize = 8;
-
 /// Where lanes go next. If there is only one block, all of them go there.
 pub type Flow = SmallVec<[(BlockId, Value); 3]>;
 
@@ -60,7 +57,7 @@ impl<'a> Reader<'a> {
         smallvec![(block, self.ir.bool(true))]
     }
 
-    fn add_to(&mut self, flow: &mut Flow, block: BlockId, condition: Value) {
+    pub fn add_to(&mut self, flow: &mut Flow, block: BlockId, condition: Value) {
         match flow.iter_mut().find(|entry| entry.0 == block) {
             _ if self.ir.as_bool(condition) == Some(false) => {}
             Some(entry) => entry.1 = self.ir.alu(Alu::Or, &[entry.1, condition]),
@@ -73,13 +70,13 @@ impl<'a> Reader<'a> {
     }
 
     /// Gives false if an outer construct awaits the block already.
-    fn await_block(&mut self, block: BlockId) -> bool {
+    pub fn await_block(&mut self, block: BlockId) -> bool {
         let is_new = !self.is_awaited(block);
         self.functions.blocks[block].awaited_in.get_or_insert(self.ir.loop_depth());
         is_new
     }
 
-    fn stop_awaiting(&mut self, block: BlockId, was_new: bool) {
+    pub fn stop_awaiting(&mut self, block: BlockId, was_new: bool) {
         if was_new {
             self.functions.blocks[block].awaited_in = None;
         }
@@ -92,7 +89,7 @@ impl<'a> Reader<'a> {
 
     /// Translates until all lanes are at blocks that are awaited. `chain` counts the ifs that this
     /// sequence of blocks has opened to skip its own rest; a long one hands that rest back.
-    fn proceed(&mut self, mut flow: Flow, chain: u32) -> Result<Flow> {
+    pub fn proceed(&mut self, mut flow: Flow, chain: u32) -> Result<Flow> {
         loop {
             self.break_out(&mut flow);
             if let [only] = &mut flow[..] {
@@ -148,7 +145,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Translates a block, and what follows it, for the lanes of the flow that go there.
-    fn guard(&mut self, mut flow: Flow, block: BlockId, chain: u32) -> Result<Flow> {
+    pub fn guard(&mut self, mut flow: Flow, block: BlockId, chain: u32) -> Result<Flow> {
         let Some(condition) = condition_of(&flow, block) else { return Ok(flow) };
         flow.retain(|entry| entry.0 != block);
         match self.ir.as_bool(condition) {
@@ -175,7 +172,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Ends an if, whose arms gave these flows.
-    fn join(&mut self, arms: [Flow; 2]) -> Flow {
+    pub fn join(&mut self, arms: [Flow; 2]) -> Flow {
         let ended = self.ir.end_if();
         let mut flow = Flow::new();
         let no = self.ir.bool(false);
@@ -330,7 +327,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The blocks that an arm or a case goes to from outside of the constructs nested in it.
-    fn destinations(&mut self, start: BlockId) -> Result<SmallVec<[BlockId; 4]>> {
+    pub fn destinations(&mut self, start: BlockId) -> Result<SmallVec<[BlockId; 4]>> {
         let (mut found, mut block) = (SmallVec::new(), start);
         for _ in 0..self.functions.blocks.len() {
             if self.is_awaited(block) {
@@ -421,112 +418,5 @@ impl<'a> Reader<'a> {
             self.add_to(&mut flow, block, condition);
         }
         flow
-    }
-
-    fn switch(
-        &mut self,
-        header: BlockId,
-        inst: Instruction,
-        merge: Option<BlockId>,
-    ) -> Result<Flow> {
-        let merge = merge.ok_or_else(|| inst.locate(Error::invalid("it has no merge block")))?;
-        let owns_merge = self.await_block(merge);
-        let (mut cases, default) = self.cases(inst).map_err(|error| inst.locate(error))?;
-        for &(block, condition) in &cases {
-            if self.ir.as_bool(condition) != Some(false) {
-                self.take_edge(header, block)?;
-            }
-        }
-        let mut flow = Flow::new();
-        cases.retain(|&(block, condition)| {
-            let is_case = self.await_block(block);
-            if !is_case {
-                self.add_to(&mut flow, block, condition);
-            }
-            is_case
-        });
-        let falls_through = self.order_cases(&mut cases, default)?;
-        if falls_through || cases.len() > MAX_CHAINED_CASES {
-            for (block, condition) in cases {
-                self.stop_awaiting(block, true);
-                self.add_to(&mut flow, block, condition);
-                flow = self.guard(flow, block, 0)?;
-            }
-        } else {
-            cases.iter().for_each(|&(block, _)| self.stop_awaiting(block, true));
-            flow = self.chain_cases(&cases, flow)?;
-        }
-        self.stop_awaiting(merge, owns_merge);
-        Ok(flow)
-    }
-
-    /// Each block that a switch names with its condition, the default's last, and the default.
-    fn cases(&mut self, inst: Instruction) -> Result<(Vec<(BlockId, Value)>, BlockId)> {
-        let (selector, default) = (self.value(inst[0])?, self.block_of(inst[1])?);
-        let (ty, bits) = (self.ir[selector].ty, self.scalar_of(inst[0])?.bits);
-        let mut cases: Vec<(BlockId, Value)> = Vec::new();
-        let mut any = self.ir.bool(false);
-        for case in inst.from(2).chunks_exact(ty.dwords() as usize + 1) {
-            let (&label, literal) = case.split_last().expect("a label");
-            let block = self.block_of(label)?;
-            if block == default {
-                continue;
-            }
-            let literal = literal.iter().rev().fold(0, |high, &low| high << 32 | u64::from(low));
-            let literal = self.ir.constant(ty, literal & (u64::MAX >> (64 - bits)));
-            let matches = self.op(Alu::IEq, [selector, literal]);
-            any = self.ir.alu(Alu::Or, &[any, matches]);
-            self.spend(cases.len() as u32 / 16)?;
-            match cases.iter_mut().rfind(|case| case.0 == block) {
-                Some(case) => case.1 = self.ir.alu(Alu::Or, &[case.1, matches]),
-                None => cases.push((block, matches)),
-            }
-        }
-        self.check_types()?;
-        cases.push((default, self.ir.not(any)));
-        Ok((cases, default))
-    }
-
-    /// Puts each case before the one that it falls into, and gives whether any does.
-    fn order_cases(&mut self, cases: &mut [(BlockId, Value)], default: BlockId) -> Result<bool> {
-        let mut falls_through = false;
-        let mut next_to_default = None;
-        for index in 0..cases.len() {
-            let block = cases[index].0;
-            self.stop_awaiting(block, true);
-            let destinations = self.destinations(block)?;
-            self.await_block(block);
-            self.spend(cases.len() as u32 / 16)?;
-            let Some(into) = cases.iter().position(|case| destinations.contains(&case.0)) else {
-                continue;
-            };
-            falls_through = true;
-            if block == default {
-                next_to_default = Some(into);
-            }
-        }
-        // SPIR-V lists the other cases in such an order already.
-        if let Some(position) = next_to_default {
-            cases[position..].rotate_right(1);
-        }
-        Ok(falls_through)
-    }
-
-    /// `rest` is the flow of the lanes that take none of the cases.
-    fn chain_cases(&mut self, cases: &[(BlockId, Value)], rest: Flow) -> Result<Flow> {
-        let Some((&(block, condition), others)) = cases.split_first() else {
-            return self.proceed(rest, 0);
-        };
-        match self.ir.as_bool(condition) {
-            Some(false) => self.chain_cases(others, rest),
-            None if !others.is_empty() || !rest.is_empty() => {
-                self.ir.begin_if(condition);
-                let first = self.follow(block, 0)?;
-                self.ir.begin_else();
-                let second = self.chain_cases(others, rest)?;
-                Ok(self.join([first, second]))
-            }
-            _ => self.follow(block, 0),
-        }
     }
 }

@@ -29,6 +29,7 @@ mod pointers;
 mod resources;
 mod sampling;
 mod subgroup;
+mod switches;
 #[cfg(all(test, feature = "harness"))]
 mod tests;
 mod translate;

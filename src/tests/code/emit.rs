@@ -58,6 +58,23 @@ fn a_reduction_of_a_uniform_value_moves_nothing_between_lanes() {
 }
 
 #[test]
+fn a_long_switch_searches_for_its_case() {
+    for (selector, step) in [("count & 31", 1), ("u.x & 63", 3)] {
+        let case = |n: u32| format!("case {}: atomicAdd(tile[{n}], u.y); break;", 2 + n * step);
+        let cases: String = (0..16).map(case).collect();
+        let body = format!(
+            "tile[lane] = 0; barrier();
+            switch ({selector}) {{ {cases} default: atomicAdd(tile[16], 1); }}
+            barrier(); U = tile[lane];"
+        );
+        let code = compiled(&body);
+        if step == 1 {
+            code.has(&[(0, "s_cmp_eq"), (0, "s_cmp_lg"), (16, "s_cmp_")]);
+        }
+    }
+}
+
+#[test]
 fn the_earlier_lanes_of_a_ballot_are_counted_by_the_hardware() {
     for kind in ["Inclusive", "Exclusive"] {
         compiled(&format!("U = subgroupBallot{kind}BitCount(subgroupBallot((u.x & 1) != 0));"))
