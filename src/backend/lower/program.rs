@@ -36,6 +36,7 @@ impl Program {
         let (first, last) = (parts[0].0, parts[parts.len() - 1].0);
         let mut shader = Shader::new(last.stage, last.wave_size);
         shader.workgroup_size = last.workgroup_size;
+        shader.robust_buffers = last.robust_buffers;
         shader.floats = last.floats;
         shader.floats.keep_special_values |= first.floats.keep_special_values;
         shader.scratch_bytes = first.scratch_bytes.max(last.scratch_bytes);
@@ -53,7 +54,10 @@ impl Program {
             }
         }
 
-        let set_aside = if first.stage == StageKind::Vertex { VERTEX_FETCH_SGPRS } else { 0 };
+        let view_mask = pipeline.graphics.as_ref().map_or(0, |state| state.view_mask);
+        // The view may choose the layer, whether or not the shader reads it.
+        let set_aside = usize::from(view_mask.count_ones() > 1)
+            + if first.stage == StageKind::Vertex { VERTEX_FETCH_SGPRS } else { 0 };
         let user_sgprs = registers::user_sgprs(first.stage).len() - set_aside;
         let usages: Vec<_> = parts.iter().map(|&(_, usage)| usage).collect();
         let values = parts.iter().map(|(part, _)| part.function.value_count()).sum::<usize>();
@@ -63,7 +67,7 @@ impl Program {
             stages: parts.iter().map(|(part, _)| part.stage).collect(),
             shader,
             resources: Resources::plan(&pipeline.layout, &usages, user_sgprs)?,
-            view_mask: pipeline.graphics.as_ref().map_or(0, |state| state.view_mask),
+            view_mask,
         })
     }
 

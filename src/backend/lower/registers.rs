@@ -74,7 +74,8 @@ fn place_sgprs(
     scalars.sort_unstable_by_key(|&input| user_rank(input));
 
     let user = user_sgprs(stage);
-    let mut spare = user.len() - pointers().count() - scalars.len();
+    let mut spare = (user.len().checked_sub(pointers().count() + scalars.len()))
+        .expect("the plan of resources leaves room for every input");
     let (mut placed, mut next) = (vec![(0, RingTable)], user.start);
     for pointer in pointers() {
         placed.push((next, pointer));

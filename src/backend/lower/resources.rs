@@ -145,7 +145,7 @@ fn raw_buffer(b: &mut Builder, pointer: Value, bytes: u32) -> Value {
 
 /// Besides those that vertex fetch may need, which are always set aside.
 fn takes_user_sgpr(system: System) -> bool {
-    matches!(system, System::DrawIndex | System::ViewIndex | System::WorkgroupCount(_))
+    matches!(system, System::DrawIndex | System::WorkgroupCount(_))
 }
 
 fn is_dynamic(kind: DescriptorKind) -> bool {

@@ -261,3 +261,23 @@ fn a_missing_stage_is_named() {
     let missing = "a tessellation control stage without a tessellation evaluation stage";
     assert_eq!(try_lower(&partial).err(), Some(Error::unsupported(missing)));
 }
+
+#[test]
+fn the_view_has_a_user_sgpr_where_it_only_chooses_the_layer() {
+    let vertex = "layout(location = 0) in vec4 p; layout(push_constant) uniform P { mat4 a, b; };
+        void main() { gl_Position = a * p + b * vec4(gl_InstanceIndex, p.xyz); }";
+    let mut pipeline = pipeline(&[("vert", vertex)]);
+    state(&mut pipeline).view_mask = 0b11;
+    let abi = &lower(&pipeline)[0].abi;
+    assert_eq!(
+        abi.sgpr_inputs.iter().max_by_key(|input| input.0),
+        Some(&(39, SgprInput::ViewIndex))
+    );
+}
+
+#[test]
+fn robust_access_outlasts_lowering() {
+    let mut pipeline = pipeline(&[("comp", "void main() {}")]);
+    pipeline.robust_buffer_access = true;
+    assert!(lower(&pipeline)[0].shader.robust_buffers);
+}
