@@ -309,6 +309,15 @@ impl Builder {
         self.scopes.is_visible(value)
     }
 
+    /// The number of the region that is being built.
+    pub fn scope(&self) -> u32 {
+        self.scopes.current
+    }
+
+    pub fn is_in_scope(&self, scope: u32) -> bool {
+        self.scopes.is_open(scope)
+    }
+
     /// Makes a value of a region that has ended visible here, by giving the ifs and loops around
     /// it phis. It is undefined in the lanes that did not compute it.
     #[inline]

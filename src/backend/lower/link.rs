@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::usage::Usage;
+use super::usage::{Reading, Usage};
 use crate::backend::ir::{
     Function, Op, Pass, Rewriter, Shader, Slot, Value, for_each_inst, rewrite,
 };
@@ -111,13 +111,19 @@ pub fn keep_outputs(shader: &mut Shader, keeps: impl Fn(Slot) -> bool) {
 
 /// What passes to the fragment stage, packed four to a parameter.
 #[derive(Default)]
-pub struct Parameters(Vec<Slot>);
+pub struct Parameters(Vec<Option<Slot>>);
 
 impl Parameters {
     pub fn of_inputs(fragment: &Usage) -> Result<Self> {
         let mut slots: Vec<_> = fragment.inputs.keys().copied().collect();
         slots.sort_by_key(|slot| fragment.inputs[slot]);
-        Self::new(slots)
+        let flat = slots.partition_point(|slot| fragment.inputs[slot] != Reading::Flat);
+        let mut parameters = Self::new(slots)?;
+        // A parameter with both kinds of input takes two attributes, and there may be none to spare.
+        if parameters.0.len() > 4 * (MAX_PARAMETERS - 1) {
+            parameters.0.splice(flat..flat, vec![None; flat.next_multiple_of(4) - flat]);
+        }
+        Ok(parameters)
     }
 
     /// For a fragment stage that is not known.
@@ -135,20 +141,23 @@ impl Parameters {
         if slots.len() > 4 * MAX_PARAMETERS {
             return Err(too_many_varyings());
         }
-        Ok(Self(slots))
+        Ok(Self(slots.into_iter().map(Some).collect()))
     }
 
     pub fn holds(&self, slot: Slot) -> bool {
-        self.0.contains(&slot)
+        self.0.contains(&Some(slot))
     }
 
     /// A slot's parameter and channel.
     pub fn find(&self, slot: Slot) -> Option<(u8, u8)> {
-        self.0.iter().position(|&held| held == slot).map(|at| ((at / 4) as u8, (at % 4) as u8))
+        self.0
+            .iter()
+            .position(|&held| held == Some(slot))
+            .map(|at| ((at / 4) as u8, (at % 4) as u8))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = [Option<Slot>; 4]> {
-        self.0.chunks(4).map(|slots| std::array::from_fn(|channel| slots.get(channel).copied()))
+        self.0.chunks(4).map(|slots| std::array::from_fn(|channel| *slots.get(channel)?))
     }
 
     pub fn names(&self) -> Vec<[Option<Varying>; 4]> {

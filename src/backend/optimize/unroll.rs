@@ -146,10 +146,11 @@ impl Unroll<'_> {
             _ if body.branching_breaks > 1 => WITH_BREAKS,
             _ => PLAIN,
         };
-        let cost = body.cost.saturating_mul(count);
-        let fits = rewriter.new.value_count() + body.instructions as usize * count as usize
+        let copies = copies(repeat, count);
+        let cost = body.cost.saturating_mul(copies);
+        let fits = rewriter.new.value_count() + body.instructions as usize * copies as usize
             <= self.most_values;
-        (count == 1 || (fits && count <= most_iterations && cost <= most_cost)).then_some(count)
+        (copies == 1 || (fits && count <= most_iterations && cost <= most_cost)).then_some(count)
     }
 
     fn unroll(&mut self, rewriter: &mut Rewriter, repeat: &Loop, count: u32) {
@@ -195,6 +196,11 @@ impl Unroll<'_> {
         }
         exits.iter().for_each(|&(index, variable)| rewriter.take(variable, repeat.exits[index]));
     }
+}
+
+/// How often the body is there after unrolling: a loop that tests at its end runs once more.
+fn copies(repeat: &Loop, count: u32) -> u32 {
+    (count + u32::from(matches!(repeat.body.last(), Some(Node::Break(_))))).max(1)
 }
 
 #[derive(Default)]
@@ -390,7 +396,7 @@ impl Scale<'_, '_> {
                         self.counter.known.truncate(known);
                     }
                     let times = self.times[usize::from(varying.level)];
-                    self.repeat(inner, times.saturating_mul(count.unwrap_or(1).max(1)));
+                    self.repeat(inner, times.saturating_mul(count.map_or(1, |n| copies(inner, n))));
                     inner.exits.iter().for_each(|exit| self.sources[exit.index()] = varying);
                     self.counter.known.truncate(known);
                     self.body.branching_breaks = breaks;

@@ -8,14 +8,20 @@ use super::*;
 use crate::backend::ir::{Effect, for_each_inst};
 use crate::pipeline::StageKind;
 
+fn reads_quad(op: ir::Op) -> bool {
+    match op {
+        ir::Op::Reduce(reduction) => reduction.kind == ir::ReductionKind::Clusters(4),
+        _ => op.effect() == Effect::Quad,
+    }
+}
+
 impl Selector<'_> {
     pub(super) fn top_level(&mut self) -> Result<()> {
         let body = &self.function.body;
         if self.lowered.shader.stage != StageKind::Fragment {
             return body.iter().try_for_each(|node| self.node(node));
         }
-        let needs_quads =
-            |node| self.contains(std::slice::from_ref(node), |op| op.effect() == Effect::Quad);
+        let needs_quads = |node| self.contains(std::slice::from_ref(node), reads_quad);
         let last_quad = body.iter().rposition(needs_quads);
         if last_quad.is_some() {
             self.fence(Pseudo::WholeQuads, &[self.program.lane_mask(), Class::SCC], &[]);

@@ -82,7 +82,14 @@ impl Selector<'_> {
             let cache = Cache { glc: access.coherent || access.volatile, ..Cache::default() };
             let mut address = self.address(args, access, 4 * first, cache)?;
             address.operands.push(self.dwords(args[2], first, dwords));
-            self.write(sized(&STORES, access, dwords), &[], &address);
+            let op = sized(&STORES, access, dwords);
+            if access.space == Space::Scratch {
+                // Helper lanes need their local arrays too.
+                let store = self.push(Opcode::Machine(op), &[], &address.operands);
+                (store.fields, store.order) = (address.fields, Order::Write);
+            } else {
+                self.write(op, &[], &address);
+            }
         }
         Ok(())
     }

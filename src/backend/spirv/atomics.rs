@@ -100,7 +100,9 @@ impl Reader<'_> {
             self.emit_barrier(Barrier { acquire: false, ..barrier });
         }
         let old = match (pointer.place, op) {
-            (Place::Texel(offset), _) => self.texel_atomic(offset, info.scalar.ty(), op, &data)?,
+            (Place::Texel { offset, is_non_uniform }, _) => {
+                self.texel_atomic((offset, is_non_uniform), info.scalar.ty(), op, &data)?
+            }
             (Place::Memory(memory), Some(op)) if !is_store => {
                 self.memory_atomic(memory, info.scalar, op, &data)?
             }

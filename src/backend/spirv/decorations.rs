@@ -80,12 +80,21 @@ pub struct Traits {
 #[derive(Clone, Copy, Default)]
 pub struct Qualifiers {
     pub non_writable: bool,
+    pub aliased: bool,
     pub coherent: bool,
     pub volatile: bool,
 }
 
+impl Qualifiers {
+    /// Whether the declaration alone shows that nothing writes the memory.
+    pub fn is_constant(self) -> bool {
+        self.non_writable && !self.aliased
+    }
+}
+
 impl std::ops::BitOrAssign for Qualifiers {
     fn bitor_assign(&mut self, other: Self) {
+        self.aliased |= other.aliased;
         self.non_writable |= other.non_writable;
         self.coherent |= other.coherent;
         self.volatile |= other.volatile;
@@ -117,6 +126,7 @@ impl Traits {
             Decoration::MatrixStride => self.matrix_stride = value,
             Decoration::RowMajor => self.row_major = true,
             Decoration::NonWritable => self.memory.non_writable = true,
+            Decoration::Aliased => self.memory.aliased = true,
             Decoration::Coherent => self.memory.coherent = true,
             Decoration::Volatile => (self.memory.coherent, self.memory.volatile) = (true, true),
             Decoration::BuiltIn => self.built_in = Some(value),

@@ -23,6 +23,8 @@ const MAX_CHAIN: u32 = 6;
 /// Where lanes go next. If there is only one block, all of them go there.
 pub type Flow = SmallVec<[(BlockId, Value); 3]>;
 
+type Blocks = SmallVec<[BlockId; 4]>;
+
 #[derive(Default)]
 pub struct Position {
     /// SPIR-V's constructs that are open.
@@ -256,21 +258,26 @@ impl<'a> Reader<'a> {
                 Ok(self.all_to(to))
             }
             SpirvOp::Kill | SpirvOp::TerminateInvocation => {
-                self.demote().map_err(|error| inst.locate(error))?;
-                // Killed lanes may run along as helpers, unless that could keep a loop going.
-                let runs_along = inst.op == SpirvOp::Kill && self.ir.loop_depth() == 0;
-                Ok(if runs_along { Flow::new() } else { self.all_to(END) })
+                let demotion = self.demote().map_err(|error| inst.locate(error))?;
+                // Where it does no harm, killed lanes run along as helpers, which saves a branch.
+                if inst.op == SpirvOp::Kill
+                    && self.ir.loop_depth() == 0
+                    && !self.hindsight.kills_leave
+                {
+                    self.findings.first_kill.get_or_insert(demotion);
+                    return Ok(Flow::new());
+                }
+                Ok(self.all_to(END))
             }
             SpirvOp::Unreachable => Ok(Flow::new()),
             _ => Err(inst.unsupported()),
         }
     }
 
-    pub fn demote(&mut self) -> Result<()> {
+    pub fn demote(&mut self) -> Result<Value> {
         self.require_stage(StageKind::Fragment)?;
         let all = self.ir.bool(true);
-        self.ir.emit(Op::Demote, Type::Void, &[all]);
-        Ok(())
+        Ok(self.ir.emit(Op::Demote, Type::Void, &[all]))
     }
 
     /// The flow out of a conditional branch.
@@ -292,6 +299,14 @@ impl<'a> Reader<'a> {
         chain: u32,
     ) -> Result<Flow> {
         let owns_merge = self.await_block(merge);
+        if self.functions.has_joins
+            && let Some(join) = self.walk(arms[0], |block| block.is_join)?.1
+        {
+            let flow = self.nested(|r| r.selection(header, condition, arms, join, chain))?;
+            let flow = self.proceed(flow, 0)?;
+            self.stop_awaiting(merge, owns_merge);
+            return Ok(flow);
+        }
         let mut flow = self.split(header, condition, arms)?;
         if flow.len() < 2 || flow.iter().all(|entry| self.is_awaited(entry.0)) {
             flow = self.proceed(flow, 0)?;
@@ -327,12 +342,24 @@ impl<'a> Reader<'a> {
     }
 
     /// The blocks that an arm or a case goes to from outside of the constructs nested in it.
-    pub fn destinations(&mut self, start: BlockId) -> Result<SmallVec<[BlockId; 4]>> {
+    pub fn destinations(&mut self, start: BlockId) -> Result<Blocks> {
+        Ok(self.walk(start, |_| false)?.0)
+    }
+
+    /// Gives the destinations up to the first block on the way that is sought, and that block.
+    fn walk(
+        &mut self,
+        start: BlockId,
+        is_sought: impl Fn(&Block) -> bool,
+    ) -> Result<(Blocks, Option<BlockId>)> {
         let (mut found, mut block) = (SmallVec::new(), start);
         for _ in 0..self.functions.blocks.len() {
             if self.is_awaited(block) {
                 found.push(block);
                 break;
+            }
+            if is_sought(&self.functions.blocks[block]) {
+                return Ok((found, Some(block)));
             }
             self.spend(1)?;
             let last = Instruction::at(self.words, self.functions.blocks[block].last)?;
@@ -350,7 +377,7 @@ impl<'a> Reader<'a> {
                 _ => break,
             };
         }
-        Ok(found)
+        Ok((found, None))
     }
 
     fn may_reach(&mut self, arm: BlockId, merge: BlockId) -> Result<bool> {
@@ -401,7 +428,7 @@ impl<'a> Reader<'a> {
         {
             return Ok(self.ir.as_const(self.scalars[first as usize]) != Some(0));
         }
-        Ok(block.is_referenced)
+        Ok(block.references > 0)
     }
 
     fn end_loop(&mut self, never_continues: bool) -> Flow {

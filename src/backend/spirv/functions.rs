@@ -28,8 +28,10 @@ pub struct Block {
     /// The end of its phis, or 0.
     phis_end: usize,
     pub is_loop_header: bool,
-    /// Whether a branch names it.
-    pub is_referenced: bool,
+    /// How many branches name it.
+    pub references: u32,
+    /// Several paths meet here, though no construct names it as its end.
+    pub is_join: bool,
 
     /// If a construct that is open ends here, how many loops were open before it.
     pub awaited_in: Option<u32>,
@@ -49,6 +51,7 @@ struct Function {
 #[derive(Default)]
 pub struct Functions {
     pub blocks: Vec<Block>,
+    pub has_joins: bool,
     list: Vec<Function>,
     /// For the scalars of phis.
     variables: Vec<Variable>,
@@ -72,7 +75,7 @@ impl<'a> Reader<'a> {
     pub fn find_blocks(&mut self, mut offset: usize) -> Result<()> {
         self.functions.blocks.push(Block { awaited_in: Some(0), ..Block::default() });
         let mut open: Option<Block> = None;
-        let mut referenced = Vec::new();
+        let (mut referenced, mut ends) = (Vec::new(), Vec::new());
         while offset < self.words.len() {
             let inst = Instruction::at(self.words, offset)?;
             offset = inst.end();
@@ -94,7 +97,12 @@ impl<'a> Reader<'a> {
                     return Err(inst.locate(Error::invalid("the block before it does not end")));
                 }
                 (Op::Phi, Some(block)) => block.phis_end = offset,
-                (Op::SelectionMerge | Op::LoopMerge, Some(block)) => block.merge = inst.offset,
+                (Op::SelectionMerge | Op::LoopMerge, Some(block)) => {
+                    block.merge = inst.offset;
+                    ends.extend(
+                        inst.from(0).iter().take(1 + usize::from(inst.op == Op::LoopMerge)),
+                    );
+                }
                 (Op::FunctionCall, Some(block)) => {
                     self.functions.blocks.push(Block { last: inst.offset, ..*block });
                     *block = Block { label: block.label, start: offset, ..Block::default() };
@@ -120,12 +128,24 @@ impl<'a> Reader<'a> {
         if open.is_some() {
             return Err(Error::invalid("the module ends in the middle of a block"));
         }
-        for id in referenced {
+        self.count_references(&referenced, &ends);
+        Ok(())
+    }
+
+    fn count_references(&mut self, referenced: &[Id], construct_ends: &[Id]) {
+        for &id in referenced {
             if let Item::Block(block) = self.item(id) {
-                self.functions.blocks[block as usize].is_referenced = true;
+                let block = &mut self.functions.blocks[block as usize];
+                block.references += 1;
+                block.is_join = block.references > 1 + u32::from(block.is_loop_header);
             }
         }
-        Ok(())
+        for &id in construct_ends {
+            if let Item::Block(block) = self.item(id) {
+                self.functions.blocks[block as usize].is_join = false;
+            }
+        }
+        self.functions.has_joins = self.functions.blocks.iter().any(|block| block.is_join);
     }
 
     /// Calls may have split the header: the loop begins with the first part.

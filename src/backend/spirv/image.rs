@@ -37,7 +37,7 @@ impl Operands {
         let mut words = words.iter().copied();
         let mask = Has::from_bits_truncate(words.next().unwrap_or(0));
         let mut take = |flags| mask.intersects(flags).then(|| words.next().unwrap_or(0));
-        Self {
+        let first = Self {
             bias: take(Has::BIAS),
             lod: take(Has::LOD),
             gradients: take(Has::GRAD).zip(take(Has::GRAD)).map(<[Id; 2]>::from),
@@ -49,7 +49,10 @@ impl Operands {
             coherent: mask.intersects(
                 Has::MAKE_TEXEL_AVAILABLE | Has::MAKE_TEXEL_VISIBLE | Has::VOLATILE_TEXEL,
             ),
-        }
+        };
+        // The scopes of those come before it.
+        let offsets = mask.contains(Has::OFFSETS).then(|| words.last().unwrap_or(0));
+        Self { offsets: first.offsets.or(offsets), ..first }
     }
 }
 
@@ -270,7 +273,7 @@ impl Reader<'_> {
 
     fn load_texel(&mut self, Texel { handle, mut image, args }: Texel, count: u32) -> Value {
         image.channels = (1 << count) - 1;
-        image.read_only |= self.resources.qualifiers(handle).non_writable && !image.coherent;
+        image.read_only |= self.resources.qualifiers(handle).is_constant() && !image.coherent;
         let texel =
             self.ir.emit(Op::Image(image), Type::of_dwords(count + u32::from(image.sparse)), &args);
         if !image.read_only && !image.coherent {
@@ -317,13 +320,14 @@ impl Reader<'_> {
 
     pub fn texel_pointer(&mut self, inst: Instruction) -> Result<()> {
         let pointee = self.pointee(self.ty(inst[0])?)?;
-        self.bind_pointer(inst, Pointer { pointee, place: Place::Texel(inst.offset) })
+        let place = Place::Texel { offset: inst.offset, is_non_uniform: false };
+        self.bind_pointer(inst, Pointer { pointee, place })
     }
 
     /// An atomic operation through the `OpImageTexelPointer` at `offset`; without one, a load.
     pub fn texel_atomic(
         &mut self,
-        offset: usize,
+        (offset, is_non_uniform): (usize, bool),
         ty: Type,
         op: Option<AtomicOp>,
         data: &[Value],
@@ -331,7 +335,10 @@ impl Reader<'_> {
         let inst = Instruction::at(self.words, offset)?;
         let is_untyped = inst.op == SpirvOp::UntypedImageTexelPointerEXT;
         let [image, coordinates, sample] = [2, 3, 4].map(|at| inst[at + usize::from(is_untyped)]);
-        let pointer = self.pointer(image)?;
+        let mut pointer = self.pointer(image)?;
+        if is_non_uniform {
+            pointer = self.with_non_uniform_descriptor(pointer);
+        }
         let image_type =
             self.image_type(if is_untyped { self.ty(inst[2])? } else { pointer.pointee })?;
         let handle = match pointer.place {

@@ -376,10 +376,24 @@ impl Reader<'_> {
     /// What a value would be at an offset from the pixel's centre.
     fn displace(&mut self, center: Value, offset: &[Value]) -> Value {
         [false, true].into_iter().zip(offset).fold(center, |value, (vertical, &distance)| {
-            let slope =
-                self.ir.emit(Op::Derivative { vertical, fine: false }, Type::B32, &[center]);
+            self.findings.needs_slopes = true;
+            let slope = self.slope(center, vertical);
             self.multiply_add(slope, distance, value)
         })
+    }
+
+    fn slope(&mut self, value: Value, vertical: bool) -> Value {
+        self.ir.emit(Op::Derivative { vertical, fine: false }, Type::B32, &[value])
+    }
+
+    /// Takes them while whole quads are active. Value numbering finds them for `displace`.
+    pub fn take_slopes(&mut self) {
+        for linear in [false, true] {
+            for weight in self.barycentrics(Sampling { linear, ..Sampling::default() }) {
+                self.slope(weight, false);
+                self.slope(weight, true);
+            }
+        }
     }
 
     pub fn store_ports(&mut self, at: PortPointer, ty: TypeId, values: &[Value]) -> Result<()> {

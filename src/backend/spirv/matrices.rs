@@ -19,6 +19,8 @@ pub struct Product {
     factors: [Matrix; 2],
     result: Matrix,
     loop_depth: u32,
+    /// It may have been folded with what is known only there.
+    scope: u32,
     splits: u8,
 }
 
@@ -109,8 +111,8 @@ impl Reader<'_> {
         let is_constant = result.values.iter().all(|&value| self.ir.as_const(value).is_some());
         // Whether a product is split depends on its other uses, which invariance rules out.
         if !(self.ir.exact || is_constant || self.decorations.is_used(Decoration::Invariant)) {
-            let loop_depth = self.ir.loop_depth();
-            self.products.push(Product { factors, result, loop_depth, splits: 0 });
+            let (loop_depth, scope) = (self.ir.loop_depth(), self.ir.scope());
+            self.products.push(Product { factors, result, loop_depth, scope, splits: 0 });
         }
     }
 
@@ -128,9 +130,10 @@ impl Reader<'_> {
 
     /// The factors of a matrix that is the upper left part of a product, or of its transpose.
     fn factors_of(&mut self, product: usize, matrix: &Matrix) -> Option<[Matrix; 2]> {
-        let Product { factors: [left, right], result, loop_depth, splits } =
+        let Product { factors: [left, right], result, loop_depth, scope, splits } =
             &mut self.products[product];
-        if self.ir.exact || *splits == MAX_SPLITS || *loop_depth != self.ir.loop_depth() {
+        let is_here = *loop_depth == self.ir.loop_depth() && self.ir.is_in_scope(*scope);
+        if self.ir.exact || *splits == MAX_SPLITS || !is_here {
             return None;
         }
         let (rows, columns, inner) = (matrix.rows, matrix.columns, left.columns);

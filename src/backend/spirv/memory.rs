@@ -91,6 +91,17 @@ impl Memory {
     }
 }
 
+/// The memory operands of the target, and those of the source. A single set is for both.
+pub fn operands_of_copy(words: &[u32]) -> [&[u32]; 2] {
+    let bare =
+        MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
+    let arguments = words.first().map_or(0, |mask| (mask & !bare.bits()).count_ones());
+    match words.split_at_checked(1 + arguments as usize) {
+        Some((target, source @ [_, ..])) => [target, source],
+        _ => [words; 2],
+    }
+}
+
 impl Reader<'_> {
     pub fn declare_shared(&mut self, inst: Instruction, ty: TypeId) -> Result<Memory> {
         self.require_stage(StageKind::Compute)?;
@@ -339,7 +350,7 @@ impl Reader<'_> {
     fn load_scalar(&mut self, memory: Memory, address: [Value; 2], part: Part) -> Value {
         let (scalar, mut access) = (part.0, memory.access(part));
         access.read_only = access.space == Space::PushConstant
-            || (part.2.non_writable && !access.coherent && access.space != Space::Shared);
+            || (part.2.is_constant() && !access.coherent && access.space != Space::Shared);
         if access.space == Space::PushConstant && scalar.bytes() < 4 {
             return self.narrow_push_constant(address, access.offset, scalar);
         }
@@ -373,10 +384,10 @@ impl Reader<'_> {
             return Err(mismatch());
         };
         let size = self.index(inst[2])?;
-        target.apply_operands(inst.from(3));
-        source.apply_operands(inst.from(3));
-        let is_whole = target.align >= 4
-            && inst.from(3).len() == 2
+        let [of_target, of_source] = operands_of_copy(inst.from(3));
+        target.apply_operands(of_target);
+        source.apply_operands(of_source);
+        let is_whole = target.align.min(source.align) >= 4
             && self.ir.as_const(size).is_some_and(|size| size % 4 == 0);
         let piece = Scalar { class: Class::Unsigned, bits: if is_whole { 32 } else { 8 } };
         self.note_write(target)?;

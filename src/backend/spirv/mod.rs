@@ -17,6 +17,7 @@ mod division;
 mod flow;
 mod functions;
 mod glsl;
+mod hindsight;
 mod image;
 mod instruction;
 mod interface;
@@ -36,6 +37,7 @@ mod translate;
 mod types;
 mod variable_pointers;
 
+use self::hindsight::Hindsight;
 use super::ir::{Builder, FloatRules, Shader, Value};
 use super::{Error, Options, Result};
 use crate::pipeline::{Pipeline, Stage, StageKind};
@@ -61,6 +63,8 @@ struct Reader<'a> {
     types: types::Types,
     functions: functions::Functions,
     flow: flow::Position,
+    hindsight: &'a Hindsight,
+    findings: hindsight::Findings,
 
     /// What each id stands for now. Inlining a function again defines its ids again.
     items: Vec<items::Item>,
@@ -84,12 +88,11 @@ pub fn read(stage: &Stage, pipeline: &Pipeline, options: &Options) -> Result<Sha
     read_with(stage, pipeline, options, None)
 }
 
-/// `known` is the resources of an earlier reading.
 fn read_with(
     stage: &Stage,
     pipeline: &Pipeline,
     options: &Options,
-    known: Option<&[resources::Resource]>,
+    hindsight: Option<&Hindsight>,
 ) -> Result<Shader> {
     match stage.kind {
         StageKind::Task | StageKind::Mesh => {
@@ -110,6 +113,7 @@ fn read_with(
         return Err(Error::unsupported(format!("subgroups of {wave_size} lanes")));
     }
     let expected = (words.len() / 3).min(1 << 16);
+    let none = Hindsight::default();
     let mut reader = Reader {
         words,
         stage,
@@ -122,6 +126,8 @@ fn read_with(
         types: Default::default(),
         functions: Default::default(),
         flow: Default::default(),
+        hindsight: hindsight.unwrap_or(&none),
+        findings: Default::default(),
         items: vec![items::Item::Undefined; bound as usize],
         scalars: Vec::with_capacity(2 * expected),
         pointers: Vec::with_capacity(expected / 4),
@@ -136,16 +142,13 @@ fn read_with(
     };
     let first_function = reader.declarations()?;
     reader.find_blocks(first_function)?;
-    reader.foresee(known.unwrap_or_default())?;
+    reader.act_on_hindsight()?;
     reader.run_entry_point().map_err(|error| match (error, reader.entry.left_out.take()) {
         (Error::Invalid(cause), Some(feature)) if !cause.contains("(limit.") => {
             Error::Unsupported(feature)
         }
         (error, _) => error,
     })?;
-    if reader.resources.choices.any_in_loop && known.is_none() {
-        return read_with(stage, pipeline, options, Some(&reader.resources.list));
-    }
     if stage.kind != StageKind::Geometry {
         reader.write_outputs();
     }
@@ -153,6 +156,12 @@ fn read_with(
     shader.robust_buffers = pipeline.robust_buffer_access;
     shader.floats = reader.ir.floats;
     shader.function = reader.ir.finish();
+    let chosen = reader.resources.choices.any_in_loop.then_some(&reader.resources.list[..]);
+    if hindsight.is_none()
+        && let Some(found) = reader.findings.hindsight(&shader.function, wave_size, chosen)
+    {
+        return read_with(stage, pipeline, options, Some(&found));
+    }
     reader.resources.mark_read_only(&mut shader.function);
     if !reader.invariants.is_empty() {
         shader.function.make_exact(reader.invariants);

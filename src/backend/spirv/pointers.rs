@@ -7,7 +7,7 @@ use super::cells::CellPointer;
 use super::instruction::Instruction;
 use super::interface::PortPointer;
 use super::items::{Item, Scalars, expected, mismatch, no_variable_pointer};
-use super::memory::Memory;
+use super::memory::{Base, Memory, operands_of_copy};
 use super::resources::Handle;
 use super::types::{Kind, TypeId};
 use super::{Id, Reader};
@@ -31,7 +31,10 @@ pub enum Place {
     /// An image, a sampler, or an array of those or of buffers.
     Descriptors(Handle),
     /// By the offset of its `OpImageTexelPointer`.
-    Texel(usize),
+    Texel {
+        offset: usize,
+        is_non_uniform: bool,
+    },
 }
 
 /// A run-time index into something that has no addresses, and so takes a chain of selections.
@@ -63,13 +66,34 @@ impl Position {
 impl Reader<'_> {
     pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
         match self.item(id) {
+            Item::Pointer(_, index) if self.is_non_uniform(id) => {
+                Ok(self.with_non_uniform_descriptor(self.pointers[index as usize]))
+            }
             Item::Pointer(_, index) => Ok(self.pointers[index as usize]),
             Item::Global(offset) => {
                 self.global_variable(Instruction::at(self.words, offset as usize)?)
             }
+            Item::Value(ty, _) if self.is_non_uniform(id) => {
+                let pointer = self.pointer_from_scalars(id, ty)?;
+                Ok(self.with_non_uniform_descriptor(pointer))
+            }
             Item::Value(ty, _) => self.pointer_from_scalars(id, ty),
             _ => Err(expected(id, "a pointer")),
         }
+    }
+
+    /// Vulkan asks for the decoration only on the pointer that an access is given.
+    pub fn with_non_uniform_descriptor(&mut self, mut pointer: Pointer) -> Pointer {
+        match &mut pointer.place {
+            Place::Descriptors(handle)
+            | Place::Memory(Memory { base: Base::Buffer(handle), .. }) => {
+                let index = self.ir.carry_out(handle.index);
+                handle.index = self.mark_non_uniform(index);
+            }
+            Place::Texel { is_non_uniform, .. } => *is_non_uniform = true,
+            _ => {}
+        }
+        pointer
     }
 
     pub fn pointee(&self, pointer: TypeId) -> Result<TypeId> {
@@ -154,7 +178,7 @@ impl Reader<'_> {
 
     pub fn access_chain(&mut self, inst: Instruction, has_element: bool) -> Result<()> {
         let pointer = self.pointer(inst[2])?;
-        let pointer = self.follow_chain(pointer, inst[1], inst.from(2), has_element)?;
+        let pointer = self.follow_chain(pointer, inst.from(2), has_element)?;
         self.bind_pointer(inst, pointer)
     }
 
@@ -163,7 +187,7 @@ impl Reader<'_> {
         if pointer.has_fixed_type() {
             return Err(mismatch());
         }
-        let pointer = self.follow_chain(pointer, inst[1], inst.from(3), has_element)?;
+        let pointer = self.follow_chain(pointer, inst.from(3), has_element)?;
         self.bind_pointer(inst, Pointer { pointee: self.pointee(self.ty(inst[0])?)?, ..pointer })
     }
 
@@ -171,7 +195,6 @@ impl Reader<'_> {
     fn follow_chain(
         &mut self,
         mut pointer: Pointer,
-        result: Id,
         operands: &[Id],
         has_element: bool,
     ) -> Result<Pointer> {
@@ -196,9 +219,7 @@ impl Reader<'_> {
                 continue;
             }
             let mut index = self.index(id)?;
-            if matches!(pointer.place, Place::Descriptors(_))
-                && [id, result].iter().any(|&id| self.is_non_uniform(id))
-            {
+            if matches!(pointer.place, Place::Descriptors(_)) && self.is_non_uniform(id) {
                 index = self.mark_non_uniform(index);
             }
             pointer = self.step(pointer, index)?;
@@ -234,7 +255,7 @@ impl Reader<'_> {
                 let handle = self.step_in_descriptors(handle, ty, index)?;
                 self.place_of_descriptor(handle, pointee)
             }
-            Place::Texel(_) => return Err(mismatch()),
+            Place::Texel { .. } => return Err(mismatch()),
         };
         Ok(Pointer { pointee, place })
     }
@@ -325,8 +346,9 @@ impl Reader<'_> {
     pub fn copy_memory(&mut self, inst: Instruction) -> Result<()> {
         let (target, source) = (self.pointer(inst[0])?, self.pointer(inst[1])?);
         let (target, source) = (target.or_to(source.pointee), source.or_to(target.pointee));
-        let values = self.load_through(source)?;
-        self.store_through(target.accessed_with(inst.from(2)), &values)
+        let [of_target, of_source] = operands_of_copy(inst.from(2));
+        let values = self.load_through(source.accessed_with(of_source))?;
+        self.store_through(target.accessed_with(of_target), &values)
     }
 
     pub fn load_through(&mut self, pointer: Pointer) -> Result<Scalars> {
@@ -337,7 +359,7 @@ impl Reader<'_> {
             Place::Ports(ports) => self.load_ports(ports, ty),
             Place::Memory(memory) => self.load_memory(memory, ty),
             Place::Descriptors(handle) => self.load_handles(handle, ty),
-            Place::Texel(_) => Err(mismatch()),
+            Place::Texel { .. } => Err(mismatch()),
         }
     }
 
@@ -350,7 +372,7 @@ impl Reader<'_> {
             Place::Cells(cells) => self.store_cells(cells, ty, values),
             Place::Ports(ports) => self.store_ports(ports, ty, values),
             Place::Memory(memory) => self.store_memory(memory, ty, values),
-            Place::Descriptors(_) | Place::Texel(_) => Err(mismatch()),
+            Place::Descriptors(_) | Place::Texel { .. } => Err(mismatch()),
         }
     }
 }

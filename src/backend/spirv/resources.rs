@@ -129,7 +129,7 @@ impl Reader<'_> {
             set: set as u8,
             binding: self.decorations.get(id, Decoration::Binding).unwrap_or(0),
             qualifiers,
-            is_aliased: self.decorations.has(id, Decoration::Aliased),
+            is_aliased: qualifiers.aliased,
             is_written: false,
         });
         Ok(Handle { resource: self.resources.list.len() as u32 - 1, index: self.ir.u32(0) })

@@ -223,6 +223,11 @@ impl Reader<'_> {
         let quad = |source: &dyn Fn(u8) -> u8| (0..4).map(|lane| source(lane) << (2 * lane)).sum();
         let pattern = match (inst.op, self.ir.as_const(operand)) {
             (SpirvOp::GroupNonUniformQuadBroadcast, Some(lane)) => Some(quad(&|_| lane as u8 & 3)),
+            (SpirvOp::GroupNonUniformQuadBroadcast, None) => {
+                return self.componentwise(inst, 3, |reader, [x]| {
+                    reader.by_dwords(x, |reader, dword| reader.read_quad_lane(dword, operand))
+                });
+            }
             (SpirvOp::GroupNonUniformQuadSwap, Some(way @ ..3)) => {
                 Some(quad(&|lane| lane ^ (way as u8 + 1)))
             }
@@ -234,7 +239,6 @@ impl Reader<'_> {
             SpirvOp::GroupNonUniformShuffleXor => self.op(Xor, [own, operand]),
             SpirvOp::GroupNonUniformShuffleUp => self.op(ISub, [own, operand]),
             SpirvOp::GroupNonUniformShuffleDown => self.op(IAdd, [own, operand]),
-            SpirvOp::GroupNonUniformQuadBroadcast => self.within_cluster(own, operand, 4),
             SpirvOp::GroupNonUniformRotateKHR => {
                 let size =
                     if inst[5] == 0 { self.shader.wave_size } else { self.literal(inst[5])? };
@@ -248,6 +252,17 @@ impl Reader<'_> {
                 Some(pattern) => reader.ir.emit(Op::QuadSwizzle(pattern), Type::B32, &[dword]),
                 None => reader.ir.emit(Op::Shuffle, Type::B32, &[dword, lane]),
             })
+        })
+    }
+
+    /// A shuffle would not keep the helper lanes running.
+    fn read_quad_lane(&mut self, dword: Value, lane: Value) -> Value {
+        let from = |source: u8| Op::QuadSwizzle(source * 0b0101_0101);
+        let first = self.ir.emit(from(0), Type::B32, &[dword]);
+        (1..4).fold(first, |chosen, source| {
+            let is_this = self.op_with(IEq, lane, source.into());
+            let this = self.ir.emit(from(source), Type::B32, &[dword]);
+            self.op(Select, [is_this, this, chosen])
         })
     }
 

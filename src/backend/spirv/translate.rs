@@ -90,7 +90,7 @@ impl Reader<'_> {
             }
             // The section lasts to the program's end.
             Op::EndInvocationInterlockEXT => Ok(()),
-            Op::DemoteToHelperInvocation => self.demote(),
+            Op::DemoteToHelperInvocation => self.demote().map(drop),
             Op::IsHelperInvocationEXT => {
                 self.require_stage(StageKind::Fragment)?;
                 let is_helper = self.ir.emit(ir::Op::IsHelper, Type::Bool, &[]);

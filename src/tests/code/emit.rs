@@ -1,4 +1,4 @@
-use super::{compiled, compiled_with};
+use super::{compiled, compiled_file, compiled_with};
 
 #[test]
 fn a_wait_leaves_the_later_loads_in_flight() {
@@ -80,4 +80,14 @@ fn the_earlier_lanes_of_a_ballot_are_counted_by_the_hardware() {
         compiled(&format!("U = subgroupBallot{kind}BitCount(subgroupBallot((u.x & 1) != 0));"))
             .has(&[(2, "v_mbcnt"), (0, "v_bcnt")]);
     }
+}
+
+#[test]
+fn merged_loads_and_merged_stores_do_not_pass_each_other() {
+    let source = "#version 460
+        layout(binding = 0) coherent buffer B { uint b[4]; };
+        layout(binding = 1) buffer O { uint o[]; };
+        layout(push_constant) uniform P { uint p, q; };
+        void main() { b[1] = p; uint y = b[0]; b[2] = q; uint x = b[1]; o[0] = x; o[1] = y; }";
+    compiled_file("", "comp", source).has(&[(2, "buffer_load")]);
 }

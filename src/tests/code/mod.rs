@@ -3,6 +3,7 @@
 mod combine;
 mod emit;
 mod features;
+mod reader;
 
 use super::{backend, binary, executables, reports, statistic};
 use crate::corpus::testing;
@@ -41,7 +42,12 @@ struct Code(Executable);
 /// `settings` is a list like `opt.combine=off wave=32`.
 #[track_caller]
 fn compiled_with(settings: &str, body: &str) -> Code {
-    let pipeline = testing::glsl(&[("comp", &format!("{PRELUDE}{body}\n}}"))]);
+    compiled_file(settings, "comp", &format!("{PRELUDE}{body}\n}}"))
+}
+
+#[track_caller]
+fn compiled_file(settings: &str, extension: &str, body: &str) -> Code {
+    let pipeline = testing::glsl(&[(extension, body)]);
     let settings = settings.split_whitespace().map(|setting| setting.split_once('=').unwrap());
     let mut backend = backend(&settings.collect::<Vec<_>>());
     let want = Want { binary: true, assembly: true, ..Want::default() };

@@ -28,7 +28,7 @@ struct Open {
     first: Member,
     is_store: bool,
     position: u32,
-    /// For loads, what has been stored beside them since; for stores, themselves.
+    /// For loads, what may be stored after the first of them; for stores, themselves.
     written: SmallVec<[Footprint; 4]>,
     members: usize,
 }
@@ -146,11 +146,14 @@ impl Search<'_> {
                 if self.open.len() == MAX_OPEN {
                     self.open.remove(0);
                 }
+                let may_sink_past = |open: &&Open| open.is_store && !writes && !access.read_only;
+                let stores = self.open.iter().filter(may_sink_past);
+                let written = stores.flat_map(|open| open.written.iter().copied()).collect();
                 self.open.push(Open {
                     first: member,
                     is_store: writes,
                     position,
-                    written: SmallVec::new(),
+                    written,
                     members: 0,
                 });
                 self.open.len() - 1
