@@ -16,7 +16,6 @@ use crate::harness::side::Side;
 use crate::harness::workload::Workload;
 use crate::harness::{config, console};
 use crate::report::{Format, Outcome};
-use crate::workflow::history::gravest;
 use crate::workflow::{self, Comparison};
 
 #[derive(Args)]
@@ -76,10 +75,10 @@ impl Arguments {
         let outcome = self.output.deliver(&report)?;
         console::note(format!("Results are in {}", folder.display()));
 
-        // Its files do not tell what was unreadable, so the gate over all shards would not know.
+        // The gate over all shards will refuse this one, so its own job says why.
         Ok(match measurement.after.provenance.damage.first() {
             Some(damage) if is_shard => {
-                gravest(outcome, Outcome::NoAnswer(format!("the corpus is damaged: {damage}")))
+                outcome.gravest(Outcome::NoAnswer(format!("the corpus is damaged: {damage}")))
             }
             _ => outcome,
         })

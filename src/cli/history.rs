@@ -10,7 +10,7 @@ use crate::harness::measure::Plan;
 use crate::harness::workload::Workload;
 use crate::report::{Format, Outcome};
 use crate::results::printable;
-use crate::workflow::history::{Culprit, History, gravest};
+use crate::workflow::history::{Culprit, History};
 use crate::workflow::{self, Comparison};
 
 #[derive(Args)]
@@ -33,11 +33,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn series(self) -> Result<Outcome> {
         self.execute(|history, comparison, output| {
-            let (series, outcome, whole) = history.series(comparison)?;
+            let (series, whole) = history.series(comparison)?;
             let report = whole.report(comparison)?;
-            let of_range =
-                output.deliver_with(&report, |format, out| series.write(format, &report, out))?;
-            Ok(gravest(outcome, of_range))
+            let verdicts = series.verdicts(&report);
+            output.deliver_with(&report, &verdicts, |format, out| {
+                series.write(format, &report, out)
+            })?;
+            Ok(series.outcome(&report))
         })
     }
 
@@ -48,7 +50,7 @@ impl Arguments {
             if output.format == Format::Text {
                 print(|out| Ok(writeln!(out, "{}\n", printable(&conclusion))?))?;
             } else {
-                console::note(&conclusion);
+                console::tell(printable(&conclusion));
             }
             let Some(evidence) = evidence else { return Ok(Outcome::Fail) };
             let mut report = evidence.report(comparison)?;

@@ -92,25 +92,24 @@ impl Output {
     }
 
     pub fn deliver(&self, report: &Report) -> Result<Outcome> {
-        self.deliver_with(report, |format, out| report.write(format, out))
+        self.deliver_with(report, &report.verdicts(), |format, out| report.write(format, out))?;
+        Ok(report.outcome())
     }
 
     /// `write` renders something of which `report` is a part.
     pub fn deliver_with(
         &self,
         report: &Report,
+        verdicts: &str,
         write: impl Fn(Format, &mut dyn Write) -> io::Result<()>,
-    ) -> Result<Outcome> {
+    ) -> Result<()> {
         report.warnings().into_iter().for_each(console::warn);
         print(|out| Ok(write(self.format, out)?))?;
         // These two have no place for the verdict, and an exit code of 1 needs its reason.
         if matches!(self.format, Format::Commit | Format::Csv) {
-            console::tell(report.verdicts());
+            console::tell(verdicts);
         }
-        for (format, path) in self.files() {
-            write_whole(path, |out| write(format, out))?;
-        }
-        Ok(report.outcome())
+        self.files().try_for_each(|(format, path)| write_whole(path, |out| write(format, out)))
     }
 }
 

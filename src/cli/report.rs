@@ -18,7 +18,7 @@ use crate::workflow;
 const TWO_SIDES: &str = "`report` needs two files or folders, BEFORE and AFTER";
 
 #[derive(Args)]
-#[command(mut_arg("stats", |stats| stats.num_args(1..)))]
+#[command(mut_arg("stats", |stats| stats.num_args(0..)))]
 pub struct Arguments {
     /// BEFORE, then each AFTER: files of results, or folders of shards
     #[arg(value_name = "RESULTS")]
@@ -67,8 +67,9 @@ impl Arguments {
         }
         // The folder that `compare` wrote, or one of such folders, holds both sides.
         if let [folder] = &self.files[..]
-            && holds_comparison(folder)
+            && holds(folder, "before.csv")
         {
+            ensure!(holds(folder, "after.csv"), "{} has no after.csv", folder.display());
             self.files.push(folder.clone());
         }
         let [first, others @ ..] = &self.files[..] else { bail!(TWO_SIDES) };
@@ -100,7 +101,7 @@ impl Arguments {
     }
 }
 
-fn holds_comparison(folder: &Path) -> bool {
+fn holds(folder: &Path, name: &str) -> bool {
     let mut files = walkdir::WalkDir::new(folder).min_depth(1).into_iter().flatten();
-    files.any(|file| file.file_name() == "before.csv")
+    files.any(|file| file.file_name() == name)
 }

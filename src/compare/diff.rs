@@ -127,7 +127,7 @@ impl<'a> Diff<'a> {
                     .entry((statistic.rank, &statistic.key))
                     .or_insert((statistic.clone(), [None; 2]));
                 entry.1[side] = Some(column);
-                // Only a live compiler says that more is better, and either side may be the live one.
+                // Other tools' files do not say that more is better, and either side may be one.
                 entry.0.better = entry.0.better.max(statistic.better);
             }
         }
@@ -180,6 +180,14 @@ impl<'a> Diff<'a> {
                     Shader { application: row.database, row },
                 ));
             }
+        }
+        if 2 * repeated[0].len().abs_diff(repeated[1].len()) > self.pairs.len()
+            && !self.before.provenance.is_log
+        {
+            let side = if repeated[0].len() > repeated[1].len() { "BEFORE" } else { "AFTER" };
+            let cause = format!("{side} has most shaders twice, as if it held two runs");
+            self.damage.push(cause.clone());
+            self.warnings.push(cause);
         }
         let sides = [self.before, self.after];
         let edited = by_row.iter().filter(|&&pair| matching::is_edited(sides, pair)).count();

@@ -392,6 +392,12 @@ impl Trial<'_> {
                 ));
             }
         }
+        for spills in ["Spills", "Fills"].into_iter().filter_map(|name| diff.measure(name)) {
+            let name = &spills.statistic.name;
+            if spills.affected.change() > 0.0 && !self.verdict.rules.contains(name) {
+                self.note(format!("{name} rose, and the policy has no limit for them."));
+            }
+        }
         if !diff.pairs.is_empty()
             && gate.limits.iter().all(|(limit, _)| diff.measure(&limit.statistic).is_none())
         {

@@ -185,6 +185,13 @@ fn number_executables(
             }
         }
     }
+    // As in report.py: `VERT` is not `BVERT` too.
+    if let Some(stage) = options.stage.as_ref().map(|stage| stage.to_lowercase())
+        && sides[0].provenance.is_log
+        && spellings.contains_key(&stage)
+    {
+        spellings.retain(|name, _| *name == stage);
+    }
     for (texts, number) in spellings.into_values().zip(0..) {
         texts.into_iter().for_each(|(side, text)| numbers[side][text.index()] = Some(number));
     }

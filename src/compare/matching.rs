@@ -124,10 +124,13 @@ impl Matcher<'_> {
         let had_failure = LazyCell::new(|| was.iter().any(|key| key.status.is_failure()));
         let had_only_code =
             LazyCell::new(|| !was.is_empty() && was.iter().all(|key| key.status.has_code()));
-        let lost_an_executable = LazyCell::new(|| {
-            was.iter()
-                .any(|key| is.binary_search_by_key(&key.executable, |key| key.executable).is_err())
-        });
+        let has_more = |one: &[Key], other: &[Key]| {
+            let find =
+                |key: &Key| other.binary_search_by_key(&key.executable, |key| key.executable);
+            one.iter().any(|key| find(key).is_err())
+        };
+        let lost_an_executable = LazyCell::new(|| has_more(was, is));
+        let gained_an_executable = LazyCell::new(|| has_more(is, was));
         let (mut old, mut new) = (was, is);
         while let Some(next) = earlier(old, new, |key| key.executable) {
             let keys = [&mut old, &mut new].map(|keys| {
@@ -157,7 +160,8 @@ impl Matcher<'_> {
                     cause = *failure;
                     match cause {
                         None if is.is_empty() && self.baseline => Fate::OnlyInBaseline,
-                        None if !is.is_empty() => Fate::Dropped,
+                        // Beside a new one, it may have been renamed and got any worse.
+                        None if !is.is_empty() && !*gained_an_executable => Fate::Dropped,
                         _ => Fate::Lost,
                     }
                 }

@@ -85,13 +85,15 @@ pub fn diff<'a>(
     after: &'a Results,
     options: &Options,
 ) -> Result<Vec<Diff<'a>>> {
-    for name in options.better.keys() {
+    // One configuration serves several drivers, so only what looks like a misspelling is an error.
+    for name in options.better.keys().filter(|name| !hint(name, &[before, after]).is_empty()) {
         find_statistic(name, &[before, after]).context("in the configuration's [better]")?;
     }
     let label = options.target.as_deref().map(|label| printable(label).into_owned());
     let targets = match (targets(before), targets(after)) {
         (old, new) if old.is_empty() && new.is_empty() => vec![label.unwrap_or_default()],
         (named, unnamed) | (unnamed, named) if unnamed.is_empty() => match label {
+            Some(label) if label == "navi21" && named.contains("GFX10.3") => vec!["GFX10.3".into()],
             Some(label) if !named.contains(&label) => bail!(
                 "no shader in common: --target is {label}, and the other side is for {}",
                 list(&named)
@@ -141,11 +143,17 @@ fn list(names: &BTreeSet<String>) -> String {
 /// The statistic that a user named. It has to be a known one, or a column of one of `sides`.
 pub fn find_statistic(name: &str, sides: &[&Results]) -> Result<Statistic> {
     let wanted = Statistic::named(name);
-    let present = || sides.iter().flat_map(|side| side.columns()).map(|column| &column.statistic);
-    if wanted.is_known() || present().any(|statistic| statistic.key == wanted.key) {
+    if wanted.is_known() || present(sides).any(|statistic| statistic.key == wanted.key) {
         return Ok(wanted);
     }
-    let names = present().map(|statistic| statistic.name.as_str());
-    let hint = suggest(name, names.chain(Statistic::known_names().map(|name| name as &str)));
-    bail!("unknown statistic `{}`{hint}", printable(name))
+    bail!("unknown statistic `{}`{}", printable(name), hint(name, sides))
+}
+
+fn present<'a>(sides: &'a [&Results]) -> impl Iterator<Item = &'a Statistic> {
+    sides.iter().flat_map(|side| side.columns()).map(|column| &column.statistic)
+}
+
+fn hint(name: &str, sides: &[&Results]) -> String {
+    let names = present(sides).map(|statistic| statistic.name.as_str());
+    suggest(name, names.chain(Statistic::known_names().map(|name| name as &str)))
 }

@@ -43,7 +43,15 @@ fn group(
 ) -> Vec<Result<Entry, Problem>> {
     // `a.frag.spv` is what was made of `a.frag`.
     files.sort_by(|(a, _), (b, _)| (&a.base, a.language).cmp(&(&b.base, b.language)));
-    files.dedup_by(|(later, _), (first, _)| later.base == first.base);
+    let mut hidden = Vec::new();
+    files.dedup_by(|(later, path), (first, read)| {
+        let is_twin = later.base == first.base;
+        if is_twin && (first.language != Language::Binary || later.language == Language::Binary) {
+            let cause = format!("it is not read, since {} has its name", read.display());
+            hidden.push(Err(Problem::harmless(path.display(), cause)));
+        }
+        is_twin
+    });
 
     let mut listed = Vec::new();
     let mut shaders = Vec::new();
@@ -73,6 +81,7 @@ fn group(
         add(stem, graphics);
     }
     alone.into_iter().for_each(|shader| add(shader.own_name.clone(), vec![shader]));
+    listed.extend(hidden);
     listed
 }
 
@@ -110,7 +119,7 @@ impl Loader for Files {
         let mut stages = Vec::new();
         for Shader { source, kind, entry_point, .. } in &self.shaders {
             let spirv = (source.read(&[], &self.settings))
-                .map_err(|cause| Problem::new(source.path.display(), cause))?;
+                .map_err(|cause| Problem::in_loading(source.path.display(), cause))?;
             stages.push(Stage::new(*kind, spirv, entry_point));
         }
         complete::pipeline(stages, &Default::default()).map(Some).map_err(|cause| {

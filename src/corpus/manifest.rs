@@ -126,8 +126,9 @@ struct Shared {
 impl Shared {
     fn problem(&self, name: &str, cause: anyhow::Error) -> Problem {
         // A missing tool is not this pipeline's fault.
-        (cause.downcast())
-            .unwrap_or_else(|cause| Problem::new(format_args!("{}, {name}", self.place), cause))
+        (cause.downcast()).unwrap_or_else(|cause| {
+            Problem::in_loading(format_args!("{}, {name}", self.place), cause)
+        })
     }
 
     fn member(&self, stage: StageFile, has_defines: bool) -> Result<Member> {

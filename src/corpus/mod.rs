@@ -93,11 +93,19 @@ pub struct Problem {
     pub cause: String,
     /// Worth a warning, but no reason to distrust the results.
     pub harmless: bool,
+    /// The user's compiler refuses the source. That is the shader's result, and no damage.
+    pub is_in_source: bool,
 }
 
 impl Problem {
     fn new(place: impl fmt::Display, cause: impl fmt::Display) -> Self {
-        Self { place: place.to_string(), cause: format!("{cause:#}"), harmless: false }
+        let (place, cause) = (place.to_string(), format!("{cause:#}"));
+        Self { place, cause, harmless: false, is_in_source: false }
+    }
+
+    /// Of an entry, which has a row in the results to tell of it.
+    fn in_loading(place: impl fmt::Display, cause: anyhow::Error) -> Self {
+        Self { is_in_source: cause.is::<tools::Refusal>(), ..Self::new(place, cause) }
     }
 
     fn harmless(place: impl fmt::Display, cause: impl fmt::Display) -> Self {

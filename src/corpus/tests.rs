@@ -165,6 +165,7 @@ fn files_that_share_a_stem_are_one_pipeline() {
     assert_eq!(executable_names(&folder.pipelines()[0].1), ["vertex", "fragment"]);
     assert_eq!(folder.listed(&["a.vert.spv", "a.FRAG.SPV", "a.vert.spv"]), ["root a"]);
     assert_eq!(folder.listed(&["sub", "other/sub", "sub/"]), ["other/sub c", "root/sub shader"]);
+    assert_eq!(folder.listed(&["other", "other/sub", "other/sub/c.spv"]), ["other/sub c"]);
 }
 
 /// Otherwise every saved baseline counts as edited. A new field of a pipeline goes last in its

@@ -103,12 +103,12 @@ impl Tool {
             .with_context(|| format!("cannot run {}", self.path.display()))?;
         if !output.status.success() {
             let said = [output.stdout, output.stderr].concat();
-            bail!(
-                "{} failed ({}):\n{}",
-                self.name(),
-                output.status,
-                String::from_utf8_lossy(&said).trim()
-            );
+            let said = String::from_utf8_lossy(&said);
+            let message = format!("{} failed ({}):\n{}", self.name(), output.status, said.trim());
+            match output.status.code() {
+                Some(_) => bail!(Refusal(message)),
+                None => bail!(message),
+            }
         }
         let read = |name: &String| {
             let bytes = module::read_bytes(&folder.path().join(name), settings);
@@ -122,6 +122,11 @@ impl Tool {
         Ok(modules)
     }
 }
+
+/// The tool ran to its end, and did not take the source.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
 
 pub struct Job {
     pub arguments: Vec<OsString>,

@@ -1,6 +1,6 @@
 //! Finds the files under the corpus roots, and names their databases.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,6 +23,8 @@ struct Found {
     units: Vec<(String, Unit)>,
     folders: BTreeMap<String, Vec<PathBuf>>,
     problems: Vec<Problem>,
+    /// Absolute paths. Roots may overlap, and a file is read once.
+    seen: HashSet<PathBuf>,
 }
 
 fn has_extension(path: &Path, wanted: &str) -> bool {
@@ -50,8 +52,9 @@ impl Found {
         true
     }
 
-    fn add_folder(&mut self, root: &Path, root_name: &str) {
+    fn add_folder(&mut self, root: &Path, anchor: &Path, root_name: &str) {
         let name = |path: &Path| join(root_name, path.strip_prefix(root).unwrap_or(path));
+        let absolute = |path: &Path| anchor.join(path.strip_prefix(root).unwrap_or(path));
         let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         while let Some(item) = walk.next() {
             let entry = match item {
@@ -66,11 +69,16 @@ impl Found {
             if !entry.file_type().is_dir() {
                 let is_archive = has_extension(path, "foz");
                 let database = name(if is_archive { path } else { path.parent().unwrap_or(root) });
-                _ = !hidden && self.add(path.to_owned(), database);
+                _ = !hidden
+                    && self.seen.insert(absolute(path))
+                    && self.add(path.to_owned(), database);
             } else if hidden {
                 walk.skip_current_dir();
             } else if path.join(manifest::FILE_NAME).exists() {
-                self.units.push((name(path), Unit::Manifest(path.join(manifest::FILE_NAME))));
+                let manifest = path.join(manifest::FILE_NAME);
+                if self.seen.insert(absolute(&manifest)) {
+                    self.units.push((name(path), Unit::Manifest(manifest)));
+                }
                 walk.skip_current_dir();
             }
         }
@@ -123,8 +131,14 @@ pub fn list(roots: &[PathBuf], settings: Arc<Settings>) -> Result<Listing, Probl
         let depth = anchor.iter().count();
         let name = tail(anchor, (1..depth).find(|count| !clashes(count)).unwrap_or(depth));
         if root.is_dir() {
-            found.add_folder(root, &name);
-        } else if has_extension(root, "toml") {
+            found.add_folder(root, anchor, &name);
+            continue;
+        }
+        let file_name = root.file_name().filter(|_| !has_extension(root, "foz"));
+        if !found.seen.insert(anchor.join(file_name.unwrap_or_default())) {
+            continue;
+        }
+        if has_extension(root, "toml") {
             found.units.push((name, Unit::Manifest(root.to_path_buf())));
         } else if !found.add(root.to_path_buf(), name) {
             let cause = "not a known kind of file: expected .foz, .spv, .spvasm, .shader_test, a \
@@ -133,15 +147,7 @@ pub fn list(roots: &[PathBuf], settings: Arc<Settings>) -> Result<Listing, Probl
         }
     }
 
-    let Found { mut units, folders, problems } = found;
-    // A file that is given twice is read once.
-    let mut seen = std::collections::HashSet::new();
-    units.retain(|(database, unit)| match unit {
-        Unit::Archive(path) | Unit::Manifest(path) | Unit::ShaderTest(path) => {
-            seen.insert((database.clone(), path.file_name().map(ToOwned::to_owned)))
-        }
-        Unit::Shaders(_) => true,
-    });
+    let Found { mut units, folders, problems, .. } = found;
     units.extend(folders.into_iter().map(|(database, files)| (database, Unit::Shaders(files))));
     let entries = units.into_iter().flat_map(move |(database, unit)| {
         let (database, settings) = (Arc::from(database), settings.clone());

@@ -169,7 +169,14 @@ impl Side {
         let env = [pairs(&session.config.env), tuning.env.clone()].concat();
         let launch =
             Launch { label: name, program, built, options, env, budget: session.budget()? };
-        let compilers = start_for_each_chip(session, launch)?;
+        let compilers = start_for_each_chip(session, launch).map_err(|error| {
+            let is_named =
+                |(key, _): &(String, _)| format!("{error:#}").contains(&format!("`{key}`"));
+            match pairs(&session.config.set).iter().any(is_named) {
+                true => error.context("with the configuration's [set]"),
+                false => error,
+            }
+        })?;
         let label = match &source {
             Source::Program(..) if !compilers[0].greeting.compiler.is_empty() => {
                 tuning.describe(&format!("{} ({})", source.name(), compilers[0].greeting.compiler))

@@ -204,7 +204,7 @@ impl Workload {
         let damage = Mutex::new(BTreeSet::new());
         let tell = |problem: &Problem| {
             self.tell(problem);
-            if !problem.harmless {
+            if !problem.harmless && !problem.is_in_source {
                 damage.lock().unwrap_or_else(PoisonError::into_inner).insert(problem.to_string());
             }
         };

@@ -201,7 +201,7 @@ impl From<Totals> for Sums {
     }
 }
 
-fn outcome_name(outcome: &Outcome) -> &'static str {
+pub fn outcome_name(outcome: &Outcome) -> &'static str {
     match outcome {
         Outcome::Pass => "pass",
         Outcome::Fail => "fail",

@@ -2,7 +2,7 @@
 
 use super::summary::{self, Group, shortened};
 use super::tables::{self, Cell, Grid};
-use super::{Block, Outcome, Report};
+use super::{Block, Outcome, Report, Series};
 
 /// GitHub takes 65,536 characters in a comment, the least of any place that this goes to.
 const BUDGET: usize = 65_000;
@@ -10,8 +10,7 @@ const BUDGET: usize = 65_000;
 const ROWS: [usize; 5] = [100, 30, 10, 3, 0];
 const LONGEST_TEXT: usize = 1000;
 
-/// `series` is a table to put first.
-pub fn render(report: &Report, series: Option<&Grid>) -> String {
+pub fn render(report: &Report, series: Option<&Series>) -> String {
     let mut text = String::new();
     for rows in ROWS {
         text = Page { report, rows }.render(series);
@@ -72,16 +71,23 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn render(&self, series: Option<&Grid>) -> String {
+    fn render(&self, series: Option<&Series>) -> String {
         let [before, after] = self.report.labels().map(|label| code(&label));
-        let title = match self.report.outcome() {
+        let outcome = series.map_or_else(|| self.report.outcome(), |it| it.outcome(self.report));
+        let title = match outcome {
             Outcome::Pass if self.report.blocks[0].verdict.is_none() => "shaderdiff",
             Outcome::Pass => "✅ shaderdiff: passed",
             Outcome::Fail => "❌ shaderdiff: failed",
             Outcome::NoAnswer(_) => "⚠️ shaderdiff: no answer",
         };
         let mut parts = vec![format!("## {title}\n"), format!("{before} → {after}\n")];
-        parts.extend(series.map(|grid| self.table(grid)));
+        if let Some(series) = series {
+            parts.push(self.table(&series.table()));
+            let failing = series.commits.iter().filter(|commit| commit.outcome == "fails");
+            let verdicts = failing.map(|it| fenced(&format!("{}: {}", it.label, it.verdict)));
+            parts.extend(verdicts.take(self.rows));
+            parts.push("### The whole range\n".into());
+        }
         parts.extend(self.report.blocks.iter().flat_map(|block| self.block(block)));
         super::text::paragraphs(parts)
     }

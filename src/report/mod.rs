@@ -70,12 +70,21 @@ pub struct HelpedHurt {
     pub ignore_loops: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Outcome {
+    #[default]
     Pass,
     /// The gate failed, or AFTER made code wrong.
     Fail,
     NoAnswer(String),
+}
+
+impl Outcome {
+    pub fn gravest(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Pass, outcome) | (_, outcome @ Self::Fail) | (outcome, _) => outcome,
+        }
+    }
 }
 
 pub struct Report<'a> {
@@ -180,11 +189,7 @@ impl<'a> Report<'a> {
             }
             outcome => outcome,
         };
-        let outcomes = || self.blocks.iter().map(titled);
-        let failure = outcomes().find(|outcome| *outcome == Outcome::Fail);
-        failure
-            .or_else(|| outcomes().find(|outcome| *outcome != Outcome::Pass))
-            .unwrap_or(Outcome::Pass)
+        self.blocks.iter().map(titled).fold(Outcome::Pass, Outcome::gravest)
     }
 
     /// The most helped, the most hurt and the smallest changed shaders.

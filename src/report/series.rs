@@ -16,6 +16,8 @@ use crate::results::{Statistic, printable, spreadsheet_safe};
 #[derive(Default)]
 pub struct Series {
     pub(super) commits: Vec<Commit>,
+    /// The gravest of any commit's.
+    outcome: Outcome,
 }
 
 #[derive(Default)]
@@ -50,6 +52,7 @@ pub(super) struct Curve {
 
 impl Series {
     pub fn push(&mut self, label: &str, report: &Report) {
+        self.outcome = self.outcome.clone().gravest(report.outcome());
         let label = printable(label).into_owned();
         let moves = report.blocks.iter().flat_map(|block| {
             block.moved().map(|measure| Move {
@@ -76,7 +79,8 @@ impl Series {
     }
 
     /// A commit that gave no results, such as one that does not build.
-    pub fn push_failure(&mut self, label: &str, why: &str) {
+    pub fn push_failure(&mut self, label: &str, why: &str, outcome: Outcome) {
+        self.outcome = self.outcome.clone().gravest(outcome);
         let label = printable(label).into_owned();
         let why: String = why.lines().map(|line| printable(line).into_owned() + "\n").collect();
         let case = Case {
@@ -91,6 +95,19 @@ impl Series {
             label,
             ..Commit::default()
         });
+    }
+
+    pub fn outcome(&self, range: &Report) -> Outcome {
+        self.outcome.clone().gravest(range.outcome())
+    }
+
+    /// Those of the commits that did not pass, and then the whole range's.
+    pub fn verdicts(&self, range: &Report) -> String {
+        let commits = self.commits.iter().filter(|commit| commit.outcome != "ok");
+        let verdicts = commits.map(|commit| (commit.label.as_str(), commit.verdict.clone()));
+        let verdicts = verdicts.chain([("The whole range", range.verdicts())]);
+        let given = verdicts.filter(|(_, verdict)| !verdict.is_empty());
+        given.map(|(title, verdict)| format!("{title}: {verdict}")).collect()
     }
 
     pub fn write(&self, format: Format, range: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -110,19 +127,24 @@ impl Series {
             Format::Commit => paragraphs(
                 self.commits.iter().map(|commit| titled(&commit.label, commit.block.clone())),
             ),
-            Format::Markdown => markdown::render(range, Some(&self.table())),
+            Format::Markdown => markdown::render(range, Some(self)),
             Format::Html => html::render(range, Some(self)),
             Format::Csv => return self.write_csv(out),
             Format::Json => {
                 #[derive(serde::Serialize)]
                 struct Whole<'a> {
                     version: u32,
+                    outcome: &'static str,
                     commits: Vec<&'a serde_json::Value>,
                     range: Document<'a>,
                 }
                 let commits = self.commits.iter().map(|commit| &commit.json).collect();
+                let outcome = json::outcome_name(&self.outcome(range));
                 let range = Document::new(range, Detail::Shaders);
-                return json::write(&Whole { version: json::VERSION, commits, range }, out);
+                return json::write(
+                    &Whole { version: json::VERSION, outcome, commits, range },
+                    out,
+                );
             }
             Format::Junit => {
                 let commits = self.commits.iter().flat_map(|commit| commit.suites.clone());
@@ -173,7 +195,7 @@ impl Series {
     }
 
     /// Each commit's change over the shaders that it affects, as in its block.
-    fn table(&self) -> Grid {
+    pub(super) fn table(&self) -> Grid {
         let curves = self.curves();
         let rows = self.commits.iter().map(|commit| {
             let changes = curves.iter().map(|curve| match commit.move_of(curve) {

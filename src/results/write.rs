@@ -3,8 +3,11 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use super::{Column, Results, Row, Status, Value, Verification, printable, spreadsheet_safe};
+use super::{
+    Column, Results, Row, Statistic, Status, Value, Verification, printable, spreadsheet_safe,
+};
 
+pub const NAME_SEPARATOR: &str = "; ";
 const SUBGROUP_SIZE: &str = "Subgroup size";
 
 /// RADV's order. Other statistics follow by name, so that the order in which shaders finish is not seen.
@@ -39,6 +42,12 @@ const LEADING_COLUMNS: [&str; 26] = [
 
 /// The errors of a compiler can be of any length, and a line of the file cannot.
 const LONGEST_ERROR: usize = 4096;
+/// It is repeated in every row.
+const LONGEST_DAMAGE: usize = 200;
+
+fn cut(text: &str, characters: usize) -> &str {
+    text.char_indices().nth(characters).map_or(text, |(end, _)| &text[..end])
+}
 
 impl Results {
     /// The bytes depend on the rows alone, not on the order in which pipelines were added.
@@ -52,7 +61,18 @@ impl Results {
         let any_verified = (self.rows.iter())
             .any(|row| row.verification != Verification::NotRun || row.status == Status::Wrong);
         let shard = self.shard.map(|shard| shard.to_string()).unwrap_or_default();
-        let run = [("Filter", printable(&self.filter)), ("Shard", shard.into())];
+        // One cause is enough to keep the file from passing the gate.
+        let damage = self.provenance.damage.first().map_or("", |cause| cut(cause, LONGEST_DAMAGE));
+        let reversed = others
+            .iter()
+            .filter(|column| column.statistic.better != Statistic::named(&column.heading).better);
+        let reversed = Vec::from_iter(reversed.map(|column| column.heading.as_str()));
+        let run = [
+            ("More is better", reversed.join(NAME_SEPARATOR).into()),
+            ("Filter", printable(&self.filter)),
+            ("Shard", shard.into()),
+            ("Damage", printable(damage)),
+        ];
         let run = || run.iter().filter(|(_, text)| !text.is_empty());
 
         let mut out = Cells { csv: csv::Writer::from_writer(out), buffer: String::new() };
@@ -76,9 +96,7 @@ impl Results {
             out.texts([row.executable])?;
             out.value(subgroup_size.first().and_then(|column| column.get(index)))?;
             others.iter().try_for_each(|column| out.value(column.get(index)))?;
-            let error_end = row.error.char_indices().nth(LONGEST_ERROR).map(|(end, _)| end);
-            let error = &row.error[..error_end.unwrap_or(row.error.len())];
-            out.texts([row.name, row.status.name(), error])?;
+            out.texts([row.name, row.status.name(), cut(row.error, LONGEST_ERROR)])?;
             match self.known_input_hash(index) {
                 Some(hash) => out.plain(format_args!("{hash:032x}"))?,
                 None => out.texts([""])?,

@@ -72,33 +72,30 @@ impl History {
         Ok(Measured { sides, measurement })
     }
 
-    /// Each commit against the last one before it that works, and then the whole range. The
-    /// outcome is the gravest of any commit's.
-    pub fn series(&self, comparison: &Comparison) -> Result<(Series, Outcome, Measured)> {
+    /// Each commit against the last one before it that works, and then the whole range.
+    pub fn series(&self, comparison: &Comparison) -> Result<(Series, Measured)> {
         let plan = &comparison.plan;
         self.open(plan.session, &self.start)?;
         let step = Comparison { with_assembly: false, ..*comparison };
-        let (mut series, mut outcome) = (Series::default(), Outcome::Pass);
+        let mut series = Series::default();
         let mut previous = &self.start;
         for commit in &self.commits {
             let label = commit.to_string();
-            let verdict = match self.measure(plan, [previous, commit]) {
+            match self.measure(plan, [previous, commit]) {
                 Ok(measured) => {
-                    let report = measured.report(&step)?;
-                    series.push(&label, &report);
+                    series.push(&label, &measured.report(&step)?);
                     previous = commit;
-                    report.outcome()
                 }
                 Err(error) if error.is::<Unusable>() || is_hopeless(&error) => {
-                    series.push_failure(&label, &format!("{error:#}"));
                     let why = format!("{label} gave no results");
-                    if is_hopeless(&error) { Outcome::Fail } else { Outcome::NoAnswer(why) }
+                    let outcome =
+                        if is_hopeless(&error) { Outcome::Fail } else { Outcome::NoAnswer(why) };
+                    series.push_failure(&label, &format!("{error:#}"), outcome);
                 }
                 Err(error) => return Err(error),
-            };
-            outcome = gravest(outcome, verdict);
+            }
         }
-        Ok((series, outcome, self.measure(plan, [&self.start, previous])?))
+        Ok((series, self.measure(plan, [&self.start, previous])?))
     }
 
     /// Takes for granted that the gate, once it fails, does so to the end of the range.
@@ -116,8 +113,13 @@ impl History {
         };
         let mut selection = plan.selection.clone();
         if let Some(whole) = &evidence {
-            if whole.report(&comparison)?.outcome() != Outcome::Fail {
-                let conclusion = format!("{last} does not fail the gate against {}.", self.start);
+            let finding = match whole.report(&comparison)?.outcome() {
+                Outcome::Fail => None,
+                Outcome::Pass => Some("does not fail the gate"),
+                Outcome::NoAnswer(_) => Some("cannot be judged"),
+            };
+            if let Some(finding) = finding {
+                let conclusion = format!("{last} {finding} against {}.", self.start);
                 return Ok(Culprit { conclusion, evidence });
             }
             selection = only_affected(selection, &whole.measurement, &judge.options)?;
@@ -188,10 +190,4 @@ fn only_affected(
 
 fn is_hopeless(error: &anyhow::Error) -> bool {
     error.downcast_ref::<Hopeless>().is_some_and(|hopeless| hopeless.only_after)
-}
-
-pub fn gravest(one: Outcome, other: Outcome) -> Outcome {
-    match (one, other) {
-        (Outcome::Pass, outcome) | (_, outcome @ Outcome::Fail) | (outcome, _) => outcome,
-    }
 }

@@ -24,7 +24,13 @@ fn a_series_has_each_commit_and_the_whole() {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("no `{part}` in {rest}")).1;
     }
     assert!(sandbox.read("../page.html").contains("Give some back"));
-    sandbox.run("series HEAD~3.. --gate").exits(1);
+    let gated = |format| sandbox.run(&format!("series HEAD~3.. --gate --format {format}")).exits(1);
+    gated("markdown")
+        .prints("shaderdiff: failed")
+        .prints("(Give some back): Gate: FAILED (Instrs)");
+    gated("commit").says("(Give some back): Gate: FAILED").says("The whole range: Gate: passed");
+    let json: serde_json::Value = serde_json::from_str(&gated("json").stdout).unwrap();
+    assert_eq!([&json["outcome"], &json["range"]["outcome"]], ["fail", "pass"]);
 
     sandbox.write(
         "shaderdiff.toml",
@@ -59,6 +65,8 @@ fn bisection_compiles_only_the_affected_shaders() {
         .says("is stepped over");
     assert_eq!(compiled.iter().filter(|name| *name != "s3").count(), 2 * 9);
     sandbox.run("bisect HEAD~8..HEAD~4").exits(0).prints("does not fail the gate");
+    sandbox.write("shaders/junk.foz", "not an archive");
+    sandbox.run("bisect HEAD~8..HEAD").exits(2).prints("cannot be judged");
 }
 
 #[test]

@@ -60,4 +60,5 @@ fn a_driver_that_cannot_be_used_is_named() {
     sandbox.write("icd.json", r#"{"ICD": {"library_path": "./absent.so"}}"#);
     sandbox.run("run vulkan:icd.json -o out.csv").exits(2).says("absent.so");
     sandbox.run("run radv --chip navi99 -o out.csv").exits(2).says("navi99");
+    sandbox.run("run radv --env RADV_FORCE_FAMILY=navi98 -o out.csv").exits(2).says("navi98");
 }

@@ -132,6 +132,35 @@ fn a_damaged_file_does_not_pass_the_gate() {
     let sandbox = with_tables();
     sandbox.write("c.csv", sandbox.read("a.csv").replace(",b,", ",1.4E+19,"));
     sandbox.run("report a.csv c.csv --gate").exits(2).says("c.csv:4: `Pipeline hash` is `1.4E+19`");
+    sandbox.write("c.csv", sandbox.read("a.csv") + &sandbox.read("b.csv"));
+    sandbox.run("report a.csv c.csv --gate").exits(2).says("as if it held two runs");
+    sandbox.write("half/before.csv", sandbox.read("a.csv"));
+    sandbox.run("report half --gate").exits(2).says("half has no after.csv");
+
+    let (line, crash) = ("a.shader_test - FS shader: 9 inst\n", "\n => CRASHED <= while\n");
+    sandbox.write("whole", line);
+    for (log, place) in [([line, crash], "cut:3"), ([crash, line], "cut:2")] {
+        sandbox.write("cut", log.concat());
+        sandbox.run("report whole cut --gate").exits(2).says(&format!("{place}: the run crashed"));
+    }
+}
+
+#[test]
+fn a_renamed_executable_is_lost() {
+    let sandbox = with_tables();
+    sandbox.write("c.csv", sandbox.read("a.csv").replacen("ertex", "ertex2", 1));
+    sandbox.run("report a.csv c.csv --gate").exits(1).prints("FAILED (lost)");
+}
+
+#[test]
+fn a_stage_of_a_log_is_first_taken_by_its_exact_name() {
+    let sandbox = Sandbox::new();
+    for (name, spills) in [("before", 1), ("after", 2)] {
+        let line = |stage| format!("a.shader_test - {stage} shader: 9 inst, {spills} spills\n");
+        sandbox.write(name, line("VERT") + &line("BVERT"));
+    }
+    sandbox.run("report before after -S VERT").exits(0).prints("1 -> 2").omits("BVERT");
+    sandbox.run("report before after -S vertex --gate").prints("2 -> 4").prints("Spills rose");
 }
 
 #[test]

@@ -93,8 +93,24 @@ fn damaged_input_is_named_and_never_passes_the_gate() {
         .says("junk.foz: ")
         .says("junk.comp.spv: not a SPIR-V module");
     assert_eq!(sandbox.column("a.csv", "Status")["b"], "ok");
+    sandbox.run("report a.csv a.csv --gate").exits(2).says("cannot trust").says("junk.comp.spv");
     sandbox.run(&format!("compare {compiler} {compiler} --gate")).exits(2).says("cannot trust");
     sandbox.run(&format!("compare {compiler} {compiler} --shard 1/2")).exits(2).says("damaged");
+}
+
+#[test]
+fn source_that_does_not_compile_is_judged_like_any_failure() {
+    let sandbox = Sandbox::new();
+    for (folder, body) in [("good", ""), ("bad", "oops")] {
+        sandbox.write(&format!("{folder}/a.comp"), "#version 450\nvoid main() {}");
+        sandbox.write(&format!("{folder}/b.comp"), format!("#version 450\nvoid main() {{{body}}}"));
+    }
+    for (before, after, code) in [("bad", "good", 0), ("bad", "bad", 0), ("good", "bad", 1)] {
+        let line = format!("compare --before-corpus {before} --after-corpus {after} --gate");
+        sandbox.run(&line).exits(code).says("b.comp");
+    }
+    sandbox.write("good/a.comp.glsl", "");
+    sandbox.run("list --corpus good").exits(0).says("it is not read, since");
 }
 
 #[track_caller]

@@ -203,6 +203,7 @@ fn the_configuration_says_which_way_is_better() {
     let diffs = compare::diff(&before, &after, &better("occupancy")).unwrap();
     assert_eq!(diffs[0].measures[0].all.helped, 1);
     assert!(refusal(&before, &after, &better("Ocupancy")).contains("did you mean `Occupancy`?"));
+    assert!(compare::diff(&before, &after, &better("Of another driver")).is_ok());
 }
 
 #[test]

@@ -98,6 +98,6 @@ impl ShaderTest {
 
 impl Loader for ShaderTest {
     fn load(&self, _: u64) -> Result<Option<Pipeline>, Problem> {
-        self.pipeline().map(Some).map_err(|cause| Problem::new(self.path.display(), cause))
+        self.pipeline().map(Some).map_err(|cause| Problem::in_loading(self.path.display(), cause))
     }
 }

@@ -139,7 +139,11 @@ fn a_series_has_a_block_for_each_commit_and_a_plot() {
     let sides = ["100", "50", "75"].map(|instrs| shaders("Instrs", &[instrs]));
     let mut series = Series::default();
     series.push("a Halve", &gated(&sides[0], &sides[1]));
-    series.push_failure("b Break", "it does not build");
+    series.push_failure(
+        "b Break",
+        "it does not build",
+        crate::report::Outcome::NoAnswer(String::new()),
+    );
     series.push("c Give back", &gated(&sides[1], &sides[2]));
     assert_eq!(series.curves()[0].points, [0.0, -50.0, -50.0, -25.0]);
     let written = |format| {

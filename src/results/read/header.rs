@@ -34,6 +34,8 @@ pub enum TextField {
     Compiler,
     Filter,
     Shard,
+    Damage,
+    MoreIsBetter,
 }
 
 pub struct Header {
@@ -105,6 +107,9 @@ pub fn delimiter(lines: &Lines) -> Result<Option<u8>> {
         cells.split(lines.current());
         let is_there = |heading| cells.iter().any(|cell| fold(&shown(cell)) == fold(heading));
         match IDENTITY.into_iter().filter(|&heading| !is_there(heading)).collect::<Vec<_>>()[..] {
+            [] | [_] if looks_like_row(lines.current()) => {
+                bail!("{}: the row is cut off, and a header follows on its line", lines.place())
+            }
             [] => return Ok(Some(delimiter)),
             [missing] => bail!("{}: the header has no column `{missing}`", lines.place()),
             _ => {}
@@ -136,6 +141,8 @@ fn field_named(heading: &str, results: &mut Results) -> Field {
         "compiler" => TextField::Compiler,
         "filter" => TextField::Filter,
         "shard" => TextField::Shard,
+        "moreisbetter" => TextField::MoreIsBetter,
+        "damage" => TextField::Damage,
         _ => return Field::Statistic(results.column_for(heading)),
     })
 }

@@ -25,6 +25,13 @@ pub fn starts_here(line: &[u8]) -> bool {
     parse(&String::from_utf8_lossy(line)).is_some()
 }
 
+/// `run` says so on stderr, which may come before or after its statistics.
+pub fn note_crash(lines: &Lines, results: &mut Results) {
+    if lines.current().trim_ascii().starts_with(b"=> CRASHED <=") {
+        results.provenance.damage.push(format!("{}: the run crashed", lines.place()));
+    }
+}
+
 /// Reads from the line that `lines` stands on to the end.
 pub fn read(lines: &mut Lines, results: &mut Results) -> Result<Part> {
     results.provenance.is_log = true;
@@ -38,6 +45,7 @@ pub fn read(lines: &mut Lines, results: &mut Results) -> Result<Part> {
         } else if let Some(seconds) = thread_seconds(&text) {
             results.provenance.cpu_seconds += seconds;
         } else {
+            note_crash(lines, results);
             let is_cut = lines.is_unended() && text.contains(".shader_test -");
             ensure!(!is_cut, "{}: the last line is cut off", lines.place());
         }

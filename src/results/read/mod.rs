@@ -39,7 +39,7 @@ pub struct Provenance {
     pub is_log: bool,
     /// The time that a log's threads took together.
     pub cpu_seconds: f64,
-    /// Signs that the file was rewritten with loss, although what is compared can still be read.
+    /// What the run could not read of its corpus, and signs that the file was rewritten with loss.
     pub damage: Vec<String>,
     pub unended: Vec<LastCell>,
 }
@@ -103,6 +103,7 @@ fn read_file(mut lines: Lines, results: &mut Results) -> Result<Vec<Part>> {
             "{}: a row of results with no header above it",
             lines.place()
         );
+        log::note_crash(&lines, results);
         is_blank &= lines.current().trim_ascii().is_empty();
     }
     ensure!(!is_blank, "{name}:1: the file is empty");

@@ -13,6 +13,8 @@ pub enum Unreadable {
     Ambiguous,
     #[error("that is not a number")]
     NotANumber,
+    #[error("a count cannot be negative")]
+    Negative,
     #[error("that is not a hexadecimal hash")]
     NotAHash,
 }
@@ -82,11 +84,19 @@ pub fn value<'a>(cell: &'a str, of: &Statistic, delimiter: u8) -> Result<Value<'
     if let Ok(integer) = cell.parse() {
         return Ok(Value::Integer(integer));
     }
+    if of.is_known() && cell.starts_with(|c: char| c == '-' || c.is_alphabetic()) {
+        return Err(if cell.starts_with('-') {
+            Unreadable::Negative
+        } else {
+            Unreadable::NotANumber
+        });
+    }
     if let Some(truth) = ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(cell)) {
         return Ok(Value::Integer(truth as u64));
     }
     if let Some(Ok(hash)) = cell.strip_prefix("0x").map(|digits| u64::from_str_radix(digits, 16)) {
-        return Ok(if of.role == Role::Measure { Value::Text(cell) } else { Value::Integer(hash) });
+        let is_text = of.role == Role::Measure && !of.is_known();
+        return Ok(if is_text { Value::Text(cell) } else { Value::Integer(hash) });
     }
     let is_count = of.is_known() || of.role == Role::Hash;
     let plain = without_locale(cell, is_count, delimiter)?;

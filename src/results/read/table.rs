@@ -12,7 +12,10 @@ use super::lines::Lines;
 use super::number::{self, Unreadable};
 use super::parts::Part;
 use crate::results::text::without_guard;
-use crate::results::{Results, Role, Shard, Status, StoredRow, Text, Value, Verification};
+use crate::results::write::NAME_SEPARATOR;
+use crate::results::{
+    Better, Results, Role, Shard, Statistic, Status, StoredRow, Text, Value, Verification,
+};
 
 /// The cells that describe the run rather than the shader.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +23,8 @@ struct Run {
     compiler: Text,
     filter: Text,
     shard: Text,
+    damage: Text,
+    more_is_better: Text,
 }
 
 /// Reads from the header that `lines` stands on to the end.
@@ -115,7 +120,8 @@ impl Table {
             return self.read_row(lines, results, parts);
         }
         let describes_run = |field: &Field| {
-            matches!(field, Field::Text(TextField::Compiler | TextField::Filter | TextField::Shard))
+            use TextField::{Compiler, Damage, Filter, Shard};
+            matches!(field, Field::Text(Compiler | Filter | Shard | Damage))
         };
         let fields = &self.header.fields;
         if self
@@ -169,7 +175,7 @@ impl Table {
         &mut self,
         run: Run,
         lines: &Lines,
-        results: &Results,
+        results: &mut Results,
         parts: &mut Vec<Part>,
     ) -> Result<usize> {
         if let Some(&part) = self.runs.get(&run) {
@@ -183,6 +189,14 @@ impl Table {
                 Shard::parse(shard)
                     .ok_or_else(|| anyhow!("`Shard` is `{shard}`, which names no shard"))?,
             );
+        }
+        if run.damage != Text::default() {
+            results.provenance.damage.push(results.text(run.damage).to_owned());
+        }
+        let names = results.text(run.more_is_better).split(NAME_SEPARATOR);
+        let keys: Vec<String> = names.map(|name| Statistic::named(name).key).collect();
+        for column in results.columns.iter_mut().filter(|it| keys.contains(&it.statistic.key)) {
+            column.statistic.better = Better::More;
         }
         self.runs.insert(run, parts.len());
         parts.push(part);
@@ -258,6 +272,8 @@ fn store(
         TextField::Compiler => run.compiler = text,
         TextField::Filter => run.filter = text,
         TextField::Shard => run.shard = text,
+        TextField::MoreIsBetter => run.more_is_better = text,
+        TextField::Damage => run.damage = text,
         TextField::Status => {
             let status = Status::ALL.into_iter().find(|status| is(status.name()));
             row.status = status.with_context(|| {

@@ -277,6 +277,30 @@ fn what_is_written_is_read_back() {
 }
 
 #[test]
+fn a_compiler_s_own_direction_is_read_back() {
+    let mut results = one_row(1, "");
+    results.record("Occupancy", Value::Integer(3), true);
+    let read = parse(written(&results)).unwrap();
+    let column = read.columns().iter().find(|column| column.heading == "Occupancy").unwrap();
+    assert_eq!(column.statistic.better, Better::More);
+}
+
+#[test]
+fn what_cannot_be_a_count_is_refused() {
+    for (cell, cause) in [("-5", "cannot be negative"), ("TRUE", "not a number")] {
+        let message = complaint(parse(CLEAN.replace("12810", cell)));
+        assert!(message.contains("a.csv:2") && message.contains(cause), "{message}");
+    }
+    assert_eq!(read_text(CLEAN.replace("12810", "0x320a")), read_text(CLEAN));
+}
+
+#[test]
+fn a_row_that_runs_into_a_header_is_called_cut_off() {
+    let message = complaint(parse(format!("{}{CLEAN}", &CLEAN[..CLEAN.len() - 6])));
+    assert!(message.contains("a.csv:3: the row is cut off"), "{message}");
+}
+
+#[test]
 fn a_folder_of_shards_has_to_be_one_whole_run() {
     let shard = |index, edit: fn(&mut Results)| {
         let mut results = one_row(u64::from(index), "");

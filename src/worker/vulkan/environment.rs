@@ -21,7 +21,10 @@ pub struct Options {
 
 impl Options {
     pub fn parse(settings: &[(String, String)]) -> Result<Self> {
-        let mut options = Self::default();
+        // Mesa's developers are used to naming the chip in these.
+        let named = ["RADV_FORCE_FAMILY", "AMDGPU_GPU_ID"].iter().find_map(|it| env::var(it).ok());
+        let chip = named.filter(|name| !name.is_empty()).map(|name| name.to_ascii_lowercase());
+        let mut options = Self { chip, ..Self::default() };
         for (key, value) in settings {
             let switch = || match value.as_str() {
                 "on" => Ok(true),
