@@ -456,7 +456,6 @@ fn untyped_pointers_to_shared_memory() {
 
 /// The lanes' indices differ, so if the decoration were missed, no result would be defined.
 #[test]
-#[ignore = "the backend misses such a decoration"]
 fn non_uniform_on_the_last_operand_alone() {
     let uses = [
         "%first = OpAccessChain %to_words %buffers %few %0u
@@ -497,7 +496,6 @@ fn non_uniform_on_the_last_operand_alone() {
 }
 
 #[test]
-#[ignore = "the backend drops the operand"]
 fn a_gather_with_four_variable_offsets() {
     assembly(
         "OpCapability ImageGatherExtended",
