@@ -1,7 +1,10 @@
 //! What a reading finds out too late to act on. The module is then read once more.
 
+use std::cell::LazyCell;
+
 use super::Reader;
 use super::resources::Resource;
+use crate::backend::Result;
 use crate::backend::ir::{Divergence, Function, Node, Op, Space, Value};
 
 #[derive(Default)]
@@ -12,6 +15,8 @@ pub struct Hindsight {
     pub kills_leave: bool,
     /// Inputs are interpolated at an offset where a lane's neighbours may be inactive.
     pub needs_slopes: bool,
+    /// The offsets of switches where lanes part.
+    pub divergent_switches: Vec<usize>,
 }
 
 /// What the reading at hand has met.
@@ -20,6 +25,8 @@ pub struct Findings {
     /// The first demotion that stands for a kill whose lanes run along.
     pub first_kill: Option<Value>,
     pub needs_slopes: bool,
+    /// The offset and the selector of each switch that became a search.
+    pub searches: Vec<(usize, Value)>,
 }
 
 impl Findings {
@@ -29,20 +36,25 @@ impl Findings {
         wave_size: u32,
         resources: Option<&[Resource]>,
     ) -> Option<Hindsight> {
+        let divergence = LazyCell::new(|| Divergence::of(function, wave_size));
         let kills_leave = self.first_kill.is_some_and(|kill| {
-            let divergence = Divergence::of(function, wave_size);
-            Aftermath { function, divergence, kill, is_after: false }.is_harmed(&function.body)
+            Aftermath { function, divergence: &divergence, kill, is_after: false }
+                .is_harmed(&function.body)
         });
-        (kills_leave || self.needs_slopes || resources.is_some()).then(|| Hindsight {
+        let divergent = self.searches.iter().filter(|search| divergence.is_divergent(search.1));
+        let divergent_switches: Vec<_> = divergent.map(|search| search.0).collect();
+        let is_news = kills_leave || self.needs_slopes || !divergent_switches.is_empty();
+        (is_news || resources.is_some()).then(|| Hindsight {
             resources: resources.unwrap_or_default().to_vec(),
             kills_leave,
             needs_slopes: self.needs_slopes,
+            divergent_switches,
         })
     }
 }
 
 impl Reader<'_> {
-    pub fn act_on_hindsight(&mut self) -> crate::backend::Result<()> {
+    pub fn act_on_hindsight(&mut self) -> Result<()> {
         if self.hindsight.needs_slopes {
             self.take_slopes();
         }
@@ -54,7 +66,7 @@ impl Reader<'_> {
 /// operation, or an address or a descriptor that the kill may have guarded.
 struct Aftermath<'a> {
     function: &'a Function,
-    divergence: Divergence,
+    divergence: &'a Divergence,
     kill: Value,
     is_after: bool,
 }

@@ -8,6 +8,8 @@ use crate::backend::ir::{Alu, Value};
 use crate::backend::{Error, Result};
 
 const MAX_CHAINED_CASES: usize = 8;
+/// Where lanes part, each step of a search takes two branches, and a test of one case only one.
+const MAX_TESTED_CASES: usize = 5;
 
 /// A block, and whether a lane goes there.
 type Case = (BlockId, Value);
@@ -18,6 +20,7 @@ struct Interval {
     block: BlockId,
     least: u64,
     greatest: u64,
+    matches: Value,
 }
 
 /// What a search for the case needs.
@@ -54,8 +57,10 @@ impl Reader<'_> {
         let falls_through = self.order_cases(&mut cases, default)?;
         if let Some(search) = search.filter(|_| !falls_through) {
             cases.iter().for_each(|&(block, _)| self.stop_awaiting(block, true));
+            self.findings.searches.push((inst.offset, search.selector));
             self.ir.begin_if(search.is_listed);
-            let listed = self.search(search.selector, &search.intervals)?;
+            let is_divergent = self.hindsight.divergent_switches.contains(&inst.offset);
+            let listed = self.search(search.selector, &search.intervals, is_divergent)?;
             self.ir.begin_else();
             let others = self.follow(default, 0)?;
             flow = self.join([listed, others]);
@@ -95,11 +100,12 @@ impl Reader<'_> {
             self.spend(cases.len() as u32 / 16)?;
             if let Some(at) = cases.iter().rposition(|case| case.0 == block) {
                 cases[at].1 = self.ir.alu(Alu::Or, &[cases[at].1, matches]);
+                intervals[at].matches = cases[at].1;
                 let Interval { least, greatest, .. } = &mut intervals[at];
                 (*least, *greatest) = (literal.min(*least), literal.max(*greatest));
             } else {
                 cases.push((block, matches));
-                intervals.push(Interval { block, least: literal, greatest: literal });
+                intervals.push(Interval { block, least: literal, greatest: literal, matches });
             }
         }
         self.check_types()?;
@@ -122,16 +128,27 @@ impl Reader<'_> {
     }
 
     /// For lanes that are known to take one of these cases.
-    fn search(&mut self, selector: Value, intervals: &[Interval]) -> Result<Flow> {
+    fn search(
+        &mut self,
+        selector: Value,
+        intervals: &[Interval],
+        is_divergent: bool,
+    ) -> Result<Flow> {
         let (low, high) = intervals.split_at(intervals.len() / 2);
         if low.is_empty() {
             return self.follow(high[0].block, 0);
         }
+        if is_divergent && (3..=MAX_TESTED_CASES).contains(&intervals.len()) {
+            return intervals.iter().try_fold(Flow::new(), |mut flow, case| {
+                self.add_to(&mut flow, case.block, case.matches);
+                self.guard(flow, case.block, 0)
+            });
+        }
         let is_low = self.op_with(Alu::ULt, selector, high[0].least);
         self.ir.begin_if(is_low);
-        let first = self.search(selector, low)?;
+        let first = self.search(selector, low, is_divergent)?;
         self.ir.begin_else();
-        let second = self.search(selector, high)?;
+        let second = self.search(selector, high, is_divergent)?;
         Ok(self.join([first, second]))
     }
 

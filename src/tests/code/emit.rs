@@ -70,6 +70,8 @@ fn a_long_switch_searches_for_its_case() {
         let code = compiled(&body);
         if step == 1 {
             code.has(&[(0, "s_cmp_eq"), (0, "s_cmp_lg"), (16, "s_cmp_")]);
+        } else {
+            code.has(&[(16, "v_cmp _eq_")]);
         }
     }
 }
