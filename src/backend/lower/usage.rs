@@ -44,10 +44,8 @@ impl Usage {
         let op = function[value].op;
         match op {
             Op::Input(slot) => self.read(slot, Reading::Flat),
-            Op::InputAt(span) => {
-                if self.input_spans.insert(span) {
-                    span.slots().for_each(|slot| self.read(slot, Reading::Flat));
-                }
+            Op::InputAt(span) if self.input_spans.insert(span) => {
+                span.slots().for_each(|slot| self.read(slot, Reading::Flat));
             }
             Op::Interpolate(slot) => self.read(slot, Reading::Interpolated),
             Op::System(system) if !self.systems.contains(&system) => self.systems.push(system),

@@ -233,8 +233,7 @@ impl Reader<'_> {
             return Ok(true);
         }
         let index = self.index(id)?;
-        Ok(length == 0
-            && u64::from(max_value(&self.ir, index)) * u64::from(stride) > i32::MAX as u64)
+        Ok(length == 0 && max_value(&self.ir, index) * u64::from(stride) > i32::MAX as u64)
     }
 
     /// The pointer to a part of a composite.
