@@ -342,6 +342,7 @@ impl Lavapipe {
         state: &GraphicsState,
         formats: &[vk::Format],
         layout: vk::PipelineLayout,
+        viewport_width: u32,
     ) -> vk::Pipeline {
         let bindings = state.vertex_bindings.iter().map(|it| vk::VertexInputBindingDescription {
             binding: it.binding,
@@ -361,8 +362,8 @@ impl Lavapipe {
             .vertex_attribute_descriptions(&attributes);
         let assembly = vk::PipelineInputAssemblyStateCreateInfo::default()
             .topology(vk::PrimitiveTopology::TRIANGLE_LIST);
-        let side = SIDE as f32;
-        let viewport = [vk::Viewport::default().width(side).height(2.0 * side).max_depth(1.0)];
+        let [width, height] = [viewport_width, 2 * SIDE].map(|pixels| pixels as f32);
+        let viewport = [vk::Viewport::default().width(width).height(height).max_depth(1.0)];
         let scissor = [vk::Extent2D { width: SIDE, height: SIDE }.into()];
         let viewport =
             vk::PipelineViewportStateCreateInfo::default().viewports(&viewport).scissors(&scissor);
@@ -397,6 +398,7 @@ impl Lavapipe {
         pipeline: &Pipeline,
         world: &World,
         draw: &Draw,
+        viewport_width: u32,
     ) -> (Writes, [Vec<&'static [u32]>; 2]) {
         let (device, point) = (&self.device, vk::PipelineBindPoint::GRAPHICS);
         let state = pipeline.graphics.as_ref().unwrap();
@@ -411,8 +413,10 @@ impl Lavapipe {
             .layer_count(1)
             .color_attachments(&attachments);
         let recording = self.begin(pipeline, world, point);
-        let (commands, made) =
-            (recording.commands, self.graphics(pipeline, state, &formats, recording.layout));
+        let (commands, made) = (
+            recording.commands,
+            self.graphics(pipeline, state, &formats, recording.layout, viewport_width),
+        );
         unsafe {
             device.cmd_begin_rendering(commands, &rendering);
             device.cmd_bind_pipeline(commands, point, made);

@@ -69,7 +69,7 @@ fn dispatch(lavapipe: &Lavapipe, pipeline: &Pipeline, driven: &Pipeline) -> Verd
 }
 
 /// The pixels of the attachments, quad by quad, under the triangle of the vertex stages here.
-fn rasterize(vertices: &[Values; 3]) -> Vec<Fragment> {
+fn rasterize(vertices: &[Values; 3], width: u32) -> Vec<Fragment> {
     let position = |axis| {
         let meaning = Meaning::BuiltIn(BuiltIn::Position, axis);
         vertices.each_ref().map(|vertex| f32::from_bits(vertex.get(meaning).bits as u32))
@@ -79,7 +79,7 @@ fn rasterize(vertices: &[Values; 3]) -> Vec<Fragment> {
         let (quad, quads) = (lane / 4, SIDE / 2);
         let x = (quad % quads * 2 + lane % 2) as f32 + 0.5;
         let y = (quad / quads * 2 + lane / 2 % 2) as f32 + 0.5;
-        let linear = [x / SIDE as f32, y / (2 * SIDE) as f32];
+        let linear = [x / width as f32, y / (2 * SIDE) as f32];
         let weights = [(1.0 - linear[0] - linear[1]) / w[0], linear[0] / w[1], linear[1] / w[2]];
         let total: f32 = weights.iter().sum();
         let perspective = [weights[1] / total, weights[2] / total];
@@ -96,7 +96,8 @@ fn rasterize(vertices: &[Values; 3]) -> Vec<Fragment> {
     (0..SIDE * SIDE).map(pixel).collect()
 }
 
-fn draw(lavapipe: &Lavapipe, pipeline: &Pipeline, tempers: &[Temper]) -> Verdict {
+/// `width` is the viewport's. At twice [`SIDE`] the triangle covers every pixel.
+fn draw(lavapipe: &Lavapipe, pipeline: &Pipeline, tempers: &[Temper], width: u32) -> Verdict {
     let (shaders, random) = (Shaders::new(pipeline), &mut Random::new(0));
     let program = shaders.get(StageKind::Fragment).unwrap();
     let draw = Draw { base_vertex: 3, base_instance: 2, ..Draw::default() };
@@ -107,11 +108,11 @@ fn draw(lavapipe: &Lavapipe, pipeline: &Pipeline, tempers: &[Temper]) -> Verdict
         let interpreted = environment.executable(&[program], |it| {
             let vertices = vertex::interpret(it, &shaders, &draw, &[0, 1, 2], 64)?;
             let vertices = vertices.try_into().unwrap();
-            let lanes = rasterize(&vertices);
+            let lanes = rasterize(&vertices, width);
             Ok((fragment::shade_triangle(it, program, vertices, &lanes)?, lanes))
         });
         let ((invocations, lanes), effects) = interpreted.unwrap();
-        let (writes, attachments) = lavapipe.draw(pipeline, &environment.world, &draw);
+        let (writes, attachments) = lavapipe.draw(pipeline, &environment.world, &draw, width);
         stores::judge(&effects, &environment.world, &writes, false, &mut evidence);
         for (lane, (invocation, pixel)) in invocations.iter().zip(lanes).enumerate() {
             for port in &program.outputs {
@@ -153,7 +154,8 @@ fn draw_random(seeds: &str) {
     let fit = pipelines.filter(|(_, it)| it.graphics.is_some() && has_only_buffers(it));
     assert_agreement(fit.map(|(name, mut pipeline)| {
         pipeline.stages[0] = triangle.stages[0].clone();
-        (name, draw(&lavapipe, &pipeline, &[Temper::Signed]))
+        // In Mesa 22.3, a helper lane at an edge reads wrong values from a storage buffer.
+        (name, draw(&lavapipe, &pipeline, &[Temper::Signed], 2 * SIDE))
     }));
 }
 
@@ -199,7 +201,7 @@ fn a_triangle_agrees() {
     for (attribute, format) in attributes.iter_mut().zip(formats) {
         attribute.format.0 = format.as_raw() as u32;
     }
-    assert_eq!(draw(&Lavapipe::open(), &pipeline, &TEMPERS[..2]), Verdict::Verified);
+    assert_eq!(draw(&Lavapipe::open(), &pipeline, &TEMPERS[..2], SIDE), Verdict::Verified);
 }
 
 #[test]
