@@ -28,6 +28,8 @@ pub struct Shader {
 }
 
 impl Shader {
+    pub const MAX_SHARED_BYTES: u32 = 64 << 10;
+
     pub fn new(stage: StageKind, wave_size: u32) -> Self {
         Self {
             stage,

@@ -30,7 +30,7 @@ use crate::isa::abi::{Abi, SgprInput, VgprInput};
 use crate::isa::statistics::Launch;
 use crate::pipeline::{GraphicsState, Pipeline, StageKind};
 
-const MAX_LDS_BYTES: u32 = 64 << 10;
+const MAX_LDS_BYTES: u32 = Shader::MAX_SHARED_BYTES;
 
 /// The program of one hardware stage, ready for instruction selection.
 pub struct Lowered {

@@ -17,12 +17,19 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
     let mut rewriter = Rewriter::new(&old, &mut new);
     let arrays = Arrays::place(shader, &mut rewriter, &divergence, options.arrays)?;
     let most_values = options.max_instructions as usize;
-    let mut pass =
-        Lower { divergence, arrays, agreed: None, wave_size: shader.wave_size, most_values };
+    let mut pass = Lower {
+        divergence,
+        arrays,
+        exchange: lanes::Exchange::for_shader(shader),
+        agreed: None,
+        wave_size: shader.wave_size,
+        most_values,
+    };
     rewriter.region(&mut pass, &old.body);
     if new.value_count() > pass.most_values {
         return Err(Error::too_large(options.max_instructions));
     }
+    shader.shared_bytes = pass.exchange.map_or(shader.shared_bytes, |it| it.shared_bytes());
     shader.function = new.finish();
     Ok(())
 }
@@ -30,6 +37,7 @@ pub fn run(shader: &mut Shader, options: &Options) -> Result<()> {
 struct Lower {
     divergence: Divergence,
     arrays: Arrays,
+    exchange: Option<lanes::Exchange>,
     wave_size: u32,
     /// What is left of the limit on a shader's size.
     most_values: usize,
@@ -56,6 +64,16 @@ impl Pass for Lower {
                 let x = rewriter.get(args[0]);
                 lanes::on_uniform(rewriter.new, op, x, self.wave_size)
                     .unwrap_or_else(|| rewriter.copy_inst(value))
+            }
+            Op::Shuffle
+                if self.divergence.is_divergent(value)
+                    && !lanes::stays_in_half(rewriter.old, args[1]) =>
+            {
+                let args = rewriter.args(value);
+                match &mut self.exchange {
+                    Some(exchange) => exchange.shuffle(rewriter.new, args[0], args[1]),
+                    None => rewriter.copy_inst(value),
+                }
             }
             Op::NonUniform => rewriter.get(args[0]),
             Op::Descriptor { .. } if self.varying_index(rewriter, value).is_some() => {

@@ -16,6 +16,7 @@ mod sink;
 pub mod tests;
 mod unroll;
 
+pub use lanes::{flipped_bits, stays_in_half};
 pub use simplify::{max_value, possible_bits, simplify, simplify_arithmetic};
 
 use super::ir::{Alu, Function, Node, Op, Shader};

@@ -4,7 +4,7 @@ use super::booleans::{Logic, Mask};
 use super::branches::BOTH;
 use super::*;
 use crate::backend::ir::{Alu, Reduction};
-use crate::backend::optimize::max_value;
+use crate::backend::optimize::{flipped_bits, stays_in_half};
 use crate::isa::Op::*;
 use crate::isa::{Dpp, Permutation};
 
@@ -94,22 +94,18 @@ impl Selector<'_> {
             }
             return self.alu(v_readlane_b32, &[value, lane]);
         }
-        let flipped = self.function.as_alu(lane, Alu::Xor).and_then(|args| match args {
-            &[id, bits] | &[bits, id] if self.function[id].op == ir::Op::LaneId => Some(bits),
-            _ => None,
-        });
+        let flipped = flipped_bits(self.function, lane);
         if let Some(bits @ ..16) = flipped.and_then(|bits| self.function.as_const(bits)) {
             return self.permuted(v_mov_b32, Permutation::Xor(bits as u8), &[value]);
         }
+        let is_enough = self.program.wave_size == 32 || stays_in_half(self.function, lane);
         let lane = self.operand(lane);
         let address = self.alu(v_lshlrev_b32, &[Operand::constant(2), lane]);
         let permute =
             self.push(Opcode::Machine(ds_bpermute_b32), &[Class::vgprs(1)], &[address, value]);
         permute.fields = Fields::Lds { offset0: 0, offset1: 0 };
         let within_half = self.result(0);
-        if self.program.wave_size == 32
-            || flipped.is_some_and(|it| max_value(self.function, it) < 32)
-        {
+        if is_enough {
             return within_half;
         }
         self.shuffle_across_halves(value, lane, within_half)

@@ -10,11 +10,9 @@ use super::pointers::{Place, Pointer};
 use super::resources::Handle;
 use super::types::{Class, Kind, Member, Scalar, TypeId};
 use super::{Id, Reader};
-use crate::backend::ir::{Access, Alu, Barrier, DescriptorPart, Op, Space, Type, Value};
+use crate::backend::ir::{Access, Alu, Barrier, DescriptorPart, Op, Shader, Space, Type, Value};
 use crate::backend::{Error, Result};
 use crate::pipeline::StageKind;
-
-const MAX_SHARED_BYTES: u32 = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Memory {
@@ -115,7 +113,7 @@ impl Reader<'_> {
             memory.layout.is_ours = true;
         }
         let end = memory.constant.saturating_add(bytes);
-        if end > MAX_SHARED_BYTES {
+        if end > Shader::MAX_SHARED_BYTES {
             return Err(Error::invalid("the shared variables take more than 64 KiB"));
         }
         self.shader.shared_bytes = self.shader.shared_bytes.max(end.next_multiple_of(4));

@@ -93,3 +93,16 @@ fn merged_loads_and_merged_stores_do_not_pass_each_other() {
         void main() { b[1] = p; uint y = b[0]; b[2] = q; uint x = b[1]; o[0] = x; o[1] = y; }";
     compiled_file("", "comp", source).has(&[(2, "buffer_load")]);
 }
+
+#[test]
+fn the_halves_of_a_wave_reach_each_other_through_shared_memory() {
+    let body =
+        "uvec2 got = subgroupShuffle(u.xy, u.z & 63 & gl_SubgroupSize - 1); U = got.x - got.y;";
+    compiled(body).has(&[(2, "ds_write"), (2, "ds_read"), (0, "s_cbranch")]);
+    compiled_with("wave=32", body).has(&[(2, "ds_bpermute"), (0, "ds_write")]);
+    compiled("U = subgroupShuffle(u.x, gl_SubgroupInvocationID & ~7u | u.y & 7);").has(&[
+        (1, "ds_bpermute"),
+        (0, "ds_write"),
+        (0, "s_cbranch"),
+    ]);
+}

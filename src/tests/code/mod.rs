@@ -15,6 +15,7 @@ const PRELUDE: &str = "#version 460
 #extension GL_EXT_nonuniform_qualifier : require
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_shuffle : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require
 layout(local_size_x = 128) in;
 layout(binding = 0) readonly buffer Floats { vec4 floats[]; };
