@@ -179,6 +179,17 @@ impl Selector<'_> {
 
     fn compare(&mut self, value: Value, inverted: bool) -> Mask {
         let args = self.function.args(value);
+        // The scalar unit takes one more instruction, except to test a bit, but leaves the other free.
+        if let ir::Op::Alu(alu) = self.function[value].op
+            && !self.placement.is_vector(value)
+            && (self.loop_depth > 0 || self.tested_bit(alu, args[0], args[1]).is_some())
+        {
+            let scc = self.scalar_compare(alu, args[0], args[1]);
+            let mut arms = [self.active_lanes(), self.constant_mask(false)].map(|arm| arm.operand);
+            arms.rotate_left(inverted.into());
+            let op = self.program.mask_op([s_cselect_b32, s_cselect_b64]);
+            return Mask { operand: self.alu(op, &[arms[0], arms[1], scc]), clean: true };
+        }
         let ops = match self.function[value].op {
             ir::Op::Alu(Alu::FEq) => [v_cmp_eq_f16, v_cmp_eq_f32, v_cmp_eq_f64],
             ir::Op::Alu(Alu::FLt) => [v_cmp_lt_f16, v_cmp_lt_f32, v_cmp_lt_f64],
@@ -223,15 +234,20 @@ impl Selector<'_> {
         self.alu(op, &[mask, self.constant_mask(false).operand])
     }
 
+    /// The dword and the number of the bit, if this compares one bit of an SGPR with zero.
+    fn tested_bit(&self, alu: Alu, x: Value, y: Value) -> Option<(Value, u32)> {
+        let &[bits, mask] = self.function.as_alu(x, Alu::And)? else { return None };
+        let bit = self.function.as_const(mask).filter(|it| it.is_power_of_two())?;
+        let is_test = alu == Alu::IEq && self.function.as_const(y) == Some(0);
+        (is_test && self.function[x].ty != Type::B64 && !self.placement.is_vector(bits))
+            .then_some((bits, bit.ilog2()))
+    }
+
     fn scalar_compare(&mut self, alu: Alu, x: Value, y: Value) -> Operand {
         let is_wide = self.function[x].ty == Type::B64;
-        if let (Alu::IEq, false, Some(0)) = (alu, is_wide, self.function.as_const(y))
-            && let Some(&[bits, mask]) = self.function.as_alu(x, Alu::And)
-            && let Some(bit) = self.function.as_const(mask).filter(|it| it.is_power_of_two())
-            && !self.placement.is_vector(bits)
-        {
+        if let Some((bits, bit)) = self.tested_bit(alu, x, y) {
             let bits = self.operand(bits);
-            return self.alu(s_bitcmp0_b32, &[bits, Operand::constant(bit.ilog2())]);
+            return self.alu(s_bitcmp0_b32, &[bits, Operand::constant(bit)]);
         }
         let op = match alu {
             Alu::IEq if is_wide => s_cmp_eq_u64,

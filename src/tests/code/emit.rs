@@ -106,3 +106,10 @@ fn the_halves_of_a_wave_reach_each_other_through_shared_memory() {
         (0, "s_cbranch"),
     ]);
 }
+
+#[test]
+fn a_uniform_flag_is_tested_by_the_scalar_unit() {
+    compiled("F = (count & 4) != 0 ? f.x : f.y;").has(&[(1, "s_bitcmp"), (0, "v_cmp")]);
+    compiled("for (uint i = 0; i < count; i++) f.x = i == 3 ? f.y : f.x * f.z; F = f.x;")
+        .has(&[(1, "s_cselect_b64"), (0, "v_cmp")]);
+}
