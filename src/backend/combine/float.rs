@@ -5,9 +5,10 @@ use crate::backend::mir::{Instr, Opcode, Operand, Source};
 use crate::isa::Op::{self, *};
 use crate::isa::{Fields, Modifiers, OutputModifier, Type};
 
-/// An addition, the multiplication of its width, and the two in one.
-const FUSIONS: [[Op; 3]; 3] = [
+/// An addition, a multiplication of its width, and the two in one.
+const FUSIONS: [[Op; 3]; 4] = [
     [v_add_f32, v_mul_f32, v_fma_f32],
+    [v_add_f32, v_mul_legacy_f32, v_fma_legacy_f32],
     [v_add_f16, v_mul_f16, v_fma_f16],
     [v_add_f64, v_mul_f64, v_fma_f64],
 ];
@@ -46,8 +47,11 @@ fn has_output_modifier(instr: &Instr) -> bool {
 
 impl Combiner<'_> {
     pub(super) fn fused_multiply_add(&self, at: At, op: Op) -> Option<Instr> {
-        let &[_, multiply, fused] =
-            FUSIONS.iter().find(|row| row[0] == op).filter(|_| !self[at].exact)?;
+        let mut rows = FUSIONS.iter().filter(|row| row[0] == op && !self[at].exact);
+        rows.find_map(|&row| self.fusion(at, row))
+    }
+
+    fn fusion(&self, at: At, [op, multiply, fused]: [Op; 3]) -> Option<Instr> {
         let products = [0, 1].map(|source| self.product(at, source, multiply));
         if products.iter().all(Option::is_none) {
             return None;

@@ -191,6 +191,9 @@ pub enum Alu {
     FAdd,
     FMul,
     FFma,
+    /// 32 bits only. With a factor of 0, the product is +0 whatever the other is.
+    FMulLegacy,
+    FFmaLegacy,
     FNeg,
     FAbs,
     /// A NaN argument gives the other one.
@@ -297,7 +300,7 @@ impl Alu {
         use Alu::*;
         matches!(self, FAdd | FMul | FFma | FMin | FMax | FEq | FLessOrGreater | UDot4 | IDot4)
             || matches!(self, IAdd | IMul | IMin | IMax | UMin | UMax | UMulHigh | IMulHigh)
-            || matches!(self, And | Or | Xor | IEq)
+            || matches!(self, And | Or | Xor | IEq | FMulLegacy | FFmaLegacy)
     }
 
     /// The scalar unit has none of these.
@@ -305,7 +308,7 @@ impl Alu {
         use Alu::*;
         matches!(self, FAdd | FMul | FFma | FMin | FMax | FSaturate | FRcp | FRsq | FSqrt | FLdexp)
             || matches!(self, FFloor | FCeil | FTrunc | FRoundEven | FFract | FExp2 | FLog2 | FSin)
-            || matches!(self, FCos | FToF | FToI | FToU | IToF | UToF)
+            || matches!(self, FCos | FToF | FToI | FToU | IToF | UToF | FMulLegacy | FFmaLegacy)
     }
 
     #[inline]

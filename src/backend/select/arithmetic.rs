@@ -249,6 +249,8 @@ fn float_op(alu: Alu, ty: Type) -> Option<Op> {
         Alu::FLog2 => narrow(v_log_f16, v_log_f32),
         Alu::FSin => narrow(v_sin_f16, v_sin_f32),
         Alu::FCos => narrow(v_cos_f16, v_cos_f32),
+        Alu::FMulLegacy => Some(v_mul_legacy_f32),
+        Alu::FFmaLegacy => Some(v_fma_legacy_f32),
         Alu::CubeFace => Some(v_cubeid_f32),
         Alu::CubeS => Some(v_cubesc_f32),
         Alu::CubeT => Some(v_cubetc_f32),

@@ -110,3 +110,37 @@ fn a_half_is_read_where_its_dword_lies() {
 fn a_uniform_division_stays_on_the_scalar_unit() {
     compiled("U = gl_WorkGroupID.x / (count | 1);").has(&[(0, "v_mul_hi"), (0, "v_cndmask")]);
 }
+
+#[test]
+fn a_product_in_which_zero_wins_is_one_instruction() {
+    let guarded = |x: &str, y: &str| format!("({y} == 0 ? 0 : {x}), ({x} == 0 ? 0 : {y})");
+    let (factors, scaled) = (guarded("f.x", "-f.y"), guarded("f.x", "3.0"));
+    for (body, expected) in [
+        (format!("F = {};", factors.replace(',', " *")), "v_mul_legacy"),
+        (format!("F = fma({factors}, f.z);"), "v_fma_legacy"),
+        (format!("precise float x = fma({factors}, f.z); F = x;"), "v_fma_legacy"),
+        (format!("F = {};", scaled.replace(',', " *")), "v_mul_f32"),
+    ] {
+        compiled(&body).has(&[(1, expected), (0, "v_cndmask")]);
+    }
+}
+
+#[test]
+fn booleans_that_are_kept_as_masks_or_floats_become_logic() {
+    for test in [
+        "((f.x < f.y ? ~0u : 0u) & (f.z < f.w ? ~0u : 0u)) != 0",
+        "((f.x < f.y ? ~0u : 0u) ^ (f.z < f.w ? 0u : ~0u)) != 0",
+        "max(float(f.x < f.y), float(f.z < f.w)) != 0",
+        "float(f.x < f.y) * float(f.z < f.w) != 0",
+    ] {
+        compiled(&format!("U = {test} ? u.x : u.y;")).has(&[(2, "v_cmp"), (1, "v_cndmask")]);
+    }
+}
+
+#[test]
+fn idioms_of_translated_hlsl() {
+    compiled("U = bitfieldExtract(u.x, int(u.y & 31), int(u.z & 15));").has(&[(1, "v_and")]);
+    compiled("F = f.x - fract(f.x);").has(&[(1, "v_floor"), (0, "v_fract")]);
+    compiled("U = packHalf2x16(vec2(f.x, 0)) | packHalf2x16(vec2(f.y, 0)) << 16;")
+        .has(&[(1, "v_cvt_pkrtz"), (0, "v_lshl_or")]);
+}

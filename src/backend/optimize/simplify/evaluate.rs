@@ -118,7 +118,8 @@ fn float(alu: Alu, source: Type, ty: Type, args: [u64; 3], mode: FloatMode) -> O
         }
         _ if mode.round_to_zero_32 || mode.round_to_zero_16_64 => return None,
         FAdd => a + b,
-        FMul => a * b,
+        FMulLegacy if a == 0.0 || b == 0.0 => 0.0,
+        FMul | FMulLegacy => a * b,
         FFma if ty == Type::B32 => (a as f32).mul_add(b as f32, c as f32).into(),
         FFma => a.mul_add(b, c),
         FMin => a.min(b),

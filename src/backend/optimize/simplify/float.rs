@@ -7,10 +7,50 @@ use crate::backend::ir::Alu::{self, *};
 use crate::backend::ir::{Builder, Op, Type, Value};
 
 pub fn simplify(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
-    always(b, alu, ty, args).or_else(|| {
-        let is_free = !b.exact && !b.floats.keep_special_values;
-        if is_free { relaxed(b, alu, ty, args) } else { None }
+    always(b, alu, ty, args).or_else(|| match (b.floats.keep_special_values, b.exact) {
+        (true, _) => None,
+        (_, true) => legacy_product(b, alu, ty, args),
+        _ => relaxed(b, alu, ty, args),
     })
+}
+
+/// The value and the factor, if `guarded` is `factor == 0 ? 0 : value`.
+fn zero_guard(b: &Builder, guarded: Value) -> Option<(Value, Value)> {
+    let &[condition, zero, value] = b.as_alu(guarded, Select)? else { return None };
+    let &[factor, other] = b.as_alu(condition, FEq)? else { return None };
+    [zero, other].iter().all(|&it| constant(b, it) == Some(0.0)).then_some((value, factor))
+}
+
+/// Direct3D 9's product, where 0 wins over infinity and NaN, as translators write it out. Only the
+/// sign of a zero differs.
+fn legacy_product(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
+    if !matches!((alu, ty), (FMul | FFma, Type::B32)) {
+        return None;
+    }
+    let is_like = |x, y| magnitude(b, x) == magnitude(b, y);
+    let factors = match [args[0], args[1]].map(|arg| zero_guard(b, arg)) {
+        [Some((x, of_x)), Some((y, of_y))] if is_like(x, of_y) && is_like(y, of_x) => [x, y],
+        // A constant that is not 0 has made the other guard fold away.
+        [Some((k, of_k)), None] if b.as_const(k).is_some() && is_like(args[1], of_k) => {
+            [args[1], k]
+        }
+        [None, Some((k, of_k))] if b.as_const(k).is_some() && is_like(args[0], of_k) => {
+            [args[0], k]
+        }
+        _ => return None,
+    };
+    let is_plain = constant(b, factors[1]).is_some_and(f64::is_normal);
+    Some(match args.get(2) {
+        None => b.alu(if is_plain { FMul } else { FMulLegacy }, &factors),
+        Some(&addend) => {
+            b.alu(if is_plain { FFma } else { FFmaLegacy }, &[factors[0], factors[1], addend])
+        }
+    })
+}
+
+fn magnitude(b: &Builder, value: Value) -> Value {
+    let inner = unary(b, value, FNeg).or_else(|| unary(b, value, FAbs));
+    inner.map_or(value, |inner| magnitude(b, inner))
 }
 
 fn constant(b: &Builder, value: Value) -> Option<f64> {
@@ -61,7 +101,7 @@ fn relaxed(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value>
     let k = constant(b, y);
     match alu {
         FAdd => add(b, ty, x, y),
-        FMul => multiply(b, ty, x, y),
+        FMul => multiply(b, ty, x, y).or_else(|| legacy_product(b, alu, ty, args)),
         // Apart, the product can be shared and simplified. The combiner fuses them again.
         FFma => {
             let product = b.alu(FMul, &args[..2]);
@@ -133,6 +173,7 @@ fn add(b: &mut Builder, ty: Type, x: Value, y: Value) -> Option<Value> {
             FNeg if ty != Type::B64 && unary(b, first, FFloor) == Some(other) => {
                 return Some(b.alu(FFract, &[other]));
             }
+            FNeg if unary(b, first, FFract) == Some(other) => return Some(b.alu(FFloor, &[other])),
             FAdd if are_opposite(b, first, other) => return Some(second),
             FAdd if are_opposite(b, second, other) => return Some(first),
             _ => {}

@@ -2,7 +2,7 @@
 //!
 //! A constant term moves outwards, where it can join another or an access's offset.
 
-use super::logic::{as_field, part_with_bits};
+use super::logic::{as_field, packed_halves, part_with_bits};
 use super::{max_value, unary, with_constant};
 use crate::backend::ir::Alu::{self, *};
 use crate::backend::ir::{Builder, Op, Type, Value};
@@ -25,6 +25,10 @@ pub fn simplify(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<V
         IMax if k == Some(0) && is_positive(b, x) => Some(x),
         IAbs if is_positive(b, x) => Some(x),
         IEq | ILt | ULt => compare(b, alu, x, y),
+        UBitField | IBitField if args[1..].iter().any(|&arg| unmasked(b, arg, 31).is_some()) => {
+            let [offset, count] = [y, args[2]].map(|arg| unmasked(b, arg, 31).unwrap_or(arg));
+            Some(b.alu(alu, &[x, offset, count]))
+        }
         UBitField | IBitField => bit_field(b, alu, x, k? as u32 & 31, b.as_const(args[2])? as u32),
         ZeroExtend | SignExtend | Truncate => resize(b, alu, ty, x),
         FLdexp if k == Some(0) => Some(x),
@@ -65,6 +69,9 @@ fn add(b: &mut Builder, ty: Type, x: Value, y: Value) -> Option<Value> {
         return Some(with(b, IAdd, inner, first.wrapping_add(k)));
     }
     for (term, other) in [(x, y), (y, x)] {
+        if let Some(packed) = packed_halves(b, term, other) {
+            return Some(packed);
+        }
         if let Some(subtrahend) = negated(b, term) {
             return Some(b.alu(ISub, &[other, subtrahend]));
         }
@@ -125,14 +132,18 @@ fn scale(b: &mut Builder, x: Value, k: u64) -> Option<Value> {
     })
 }
 
+/// A count without a mask that keeps all of the bits that are read.
+fn unmasked(b: &Builder, count: Value, read: u64) -> Option<Value> {
+    with_constant(b, count, And).filter(|(_, mask)| mask & read == read).map(|(inner, _)| inner)
+}
+
 fn shift(b: &mut Builder, alu: Alu, ty: Type, x: Value, count: Value) -> Option<Value> {
     let last = u64::from(ty.bits() - 1);
     if b.as_const(x) == Some(0) {
         return Some(x);
     }
     let Some(k) = b.as_const(count) else {
-        let (unmasked, mask) = with_constant(b, count, And)?;
-        return (mask & last == last).then(|| b.alu(alu, &[x, unmasked]));
+        return unmasked(b, count, last).map(|count| b.alu(alu, &[x, count]));
     };
     match alu {
         _ if k == 0 => Some(x),

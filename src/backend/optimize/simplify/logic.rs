@@ -1,6 +1,6 @@
 //! Rules for booleans, bitwise operations and selections.
 
-use super::{possible_bits, unary};
+use super::{possible_bits, unary, with_constant};
 use crate::backend::ir::Alu::{self, *};
 use crate::backend::ir::{Builder, Op, Type, Value};
 
@@ -23,6 +23,10 @@ pub fn select(b: &mut Builder, ty: Type, condition: Value, x: Value, y: Value) -
     match (b.as_alu(x, Select), b.as_alu(y, Select)) {
         (Some(&[inner, x, _]), _) if inner == condition => Some(b.select(condition, x, y)),
         (_, Some(&[inner, _, y])) if inner == condition => Some(b.select(condition, x, y)),
+        (Some(&[inner, x, same]), _) if same == y && b.as_const(y).is_some() => {
+            let both = b.alu(And, &[condition, inner]);
+            Some(b.select(both, x, y))
+        }
         _ => extremum(b, condition, x, y),
     }
 }
@@ -42,6 +46,48 @@ fn select_boolean(b: &mut Builder, condition: Value, x: Value, y: Value) -> Opti
     };
     let condition = if negates { b.not(condition) } else { condition };
     Some(b.alu(alu, &[condition, other]))
+}
+
+/// Code from DXBC keeps booleans as masks or floats. If an operation on two of those has only two
+/// results, it is logic on their conditions.
+pub fn on_two_flags(
+    b: &mut Builder,
+    ty: Type,
+    flags: [Value; 2],
+    evaluate: impl Fn(u64, u64) -> Option<u64>,
+) -> Option<Value> {
+    let parts = |flag| match *b.as_alu(flag, Select)? {
+        [condition, if_true, if_false] => {
+            Some((condition, [b.as_const(if_false)?, b.as_const(if_true)?]))
+        }
+        _ => None,
+    };
+    let ((first, xs), (second, ys)) = (parts(flags[0])?, parts(flags[1])?);
+    let result = |case: usize| evaluate(xs[case & 1], ys[case >> 1]);
+    let results = [result(0)?, result(1)?, result(2)?, result(3)?];
+    let count = |wanted: u64| results.iter().filter(|&&result| result == wanted).count();
+    let (condition, case, otherwise) = match results {
+        [neither, one, other, both] if neither == both && one == other => {
+            (b.alu(Xor, &[first, second]), 1, neither)
+        }
+        _ => {
+            let usual = results.into_iter().find(|&result| count(result) == 3)?;
+            let case = results.iter().position(|&result| result != usual)?;
+            let terms = [(first, case & 1), (second, case & 2)]
+                .map(|(term, holds)| if holds == 0 { b.not(term) } else { term });
+            (b.alu(And, &terms), case, usual)
+        }
+    };
+    let [if_true, if_false] = [results[case], otherwise].map(|bits| b.constant(ty, bits));
+    Some(b.select(condition, if_true, if_false))
+}
+
+/// How HLSL packs two halves: each alone, and one of them shifted.
+pub fn packed_halves(b: &mut Builder, low: Value, high: Value) -> Option<Value> {
+    let alone = |packed| with_constant(b, packed, PackHalfTowardZero).filter(|it| it.1 == 0);
+    let (high, _) = with_constant(b, high, Shl).filter(|&(_, count)| count == 16)?;
+    let halves = [alone(low)?.0, alone(high)?.0];
+    Some(b.alu(PackHalfTowardZero, &halves))
 }
 
 /// `a < b ? a : b`, and its like.
@@ -83,6 +129,11 @@ pub fn bitwise(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Va
         return Some(b.not(joined));
     }
     for (outer, other) in [(x, y), (y, x)] {
+        if alu == Or
+            && let Some(packed) = packed_halves(b, outer, other)
+        {
+            return Some(packed);
+        }
         if b.as_alu(outer, alu).is_some_and(|inner| inner.contains(&other)) {
             return Some(outer);
         }

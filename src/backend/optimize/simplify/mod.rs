@@ -106,7 +106,10 @@ fn fold(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
         let (if_true, if_false) = (b.constant(ty, if_true), b.constant(ty, if_false));
         return Some(b.select(condition, if_true, if_false));
     }
-    None
+    match *args {
+        [x, y] if variables == 2 => logic::on_two_flags(b, ty, [x, y], |x, y| evaluate([x, y, 0])),
+        _ => None,
+    }
 }
 
 /// The other argument and the constant of `value`, if it is `alu` with a constant second.
