@@ -2,7 +2,7 @@
 
 use super::max_value;
 use crate::backend::ir::Alu::*;
-use crate::backend::ir::{Builder, Type, Value};
+use crate::backend::ir::{Builder, Function, Type, Value};
 
 pub fn divide(b: &mut Builder, x: Value, y: Value) -> Value {
     let is_narrow = |b: &Builder, value| max_value(b, value) <= u32::MAX.into();
@@ -15,8 +15,17 @@ pub fn divide(b: &mut Builder, x: Value, y: Value) -> Value {
         }
         (Some(divisor), _) => by_constant(b, x, divisor),
         (None, Type::B64) => bit_by_bit(b, x, y),
-        (None, _) => by_reciprocal(b, x, y),
+        (None, _) => by_reciprocal(b, x, y).0,
     }
+}
+
+/// The dividend and the divisor, if `value` is `x - x / y * y` in dwords.
+pub fn as_remainder(function: &Function, value: Value) -> Option<[Value; 2]> {
+    let &[x, product] = function.as_alu(value, ISub)? else { return None };
+    let &[first, second] = function.as_alu(product, IMul)? else { return None };
+    let is_quotient = |&(quotient, y): &(_, _)| function.as_alu(quotient, UDiv) == Some(&[x, y]);
+    let (_, y) = [(first, second), (second, first)].into_iter().find(is_quotient)?;
+    (function[value].ty == Type::B32).then_some([x, y])
 }
 
 /// Granlund and Montgomery's method: multiply by a reciprocal that is rounded up.
@@ -61,7 +70,8 @@ fn by_constant(b: &mut Builder, x: Value, divisor: u64) -> Value {
 }
 
 /// Rodeheffer's method: after one Newton step on a float reciprocal, the quotient is at most 2 low.
-fn by_reciprocal(b: &mut Builder, x: Value, y: Value) -> Value {
+/// Gives the remainder too.
+pub fn by_reciprocal(b: &mut Builder, x: Value, y: Value) -> (Value, Value) {
     /// A little under 2³², so that the estimate is never too large.
     const SCALE: u32 = 0x4f7f_fffe;
     b.exact = true;
@@ -84,7 +94,7 @@ fn by_reciprocal(b: &mut Builder, x: Value, y: Value) -> Value {
         (quotient, remainder) =
             (b.select(is_done, quotient, more), b.select(is_done, remainder, less));
     }
-    quotient
+    (quotient, remainder)
 }
 
 /// Long division: the dividend is shifted out into the remainder, and the quotient in behind it.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::arrays::Arrays;
-use super::division::divide;
+use super::division::{as_remainder, by_reciprocal, divide};
 use super::{lanes, narrow};
 use crate::backend::ir::{
     Alu, Builder, Divergence, Op, Pass, Rewriter, Shader, Space, Type, Value,
@@ -52,6 +52,14 @@ impl Pass for Lower {
             Op::Alu(Alu::UDiv) => {
                 let args = rewriter.args(value);
                 divide(rewriter.new, args[0], args[1])
+            }
+            Op::Alu(Alu::ISub) => {
+                match as_remainder(rewriter.old, value).map(|old| old.map(|it| rewriter.get(it))) {
+                    Some([x, y]) if rewriter.new.as_const(y).is_none() => {
+                        by_reciprocal(rewriter.new, x, y).1
+                    }
+                    _ => rewriter.copy_inst(value),
+                }
             }
             Op::Fill(fill) => {
                 if rewriter.new.value_count() <= self.most_values {

@@ -174,10 +174,17 @@ impl Selector<'_> {
         let mut operands: tuples::Parts = args.iter().map(|&arg| self.operand(arg)).collect();
         let sized = |narrow, full| if ty == Type::B16 { narrow } else { full };
         let fit_24_bits = || args.iter().all(|&arg| max_value(self.function, arg) >> 24 == 0);
+        let below_factor = operands.get(1).and_then(|it| it.as_constant()?.checked_sub(1));
         let op = match alu {
             Alu::IAdd => sized(v_add_nc_u16, v_add_nc_u32),
             Alu::ISub => sized(v_sub_nc_u16, v_sub_nc_u32),
             Alu::IMul if ty == Type::B32 && fit_24_bits() => v_mul_u32_u24,
+            // A shift and an addition in one take a quarter of the time.
+            Alu::IMul if ty == Type::B32 && below_factor.is_some_and(u32::is_power_of_two) => {
+                operands[1] = Operand::constant(below_factor.map_or(0, u32::ilog2));
+                operands.push(operands[0]);
+                v_lshl_add_u32
+            }
             Alu::IMul => sized(v_mul_lo_u16, v_mul_lo_u32),
             Alu::IMin => sized(v_min_i16, v_min_i32),
             Alu::IMax => sized(v_max_i16, v_max_i32),

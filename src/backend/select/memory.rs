@@ -191,7 +191,11 @@ impl Selector<'_> {
     }
 
     fn constant_data_address(&mut self) -> Operand {
+        if let Some((_, address)) = self.constant_data.filter(|made| made.0 == self.block()) {
+            return address;
+        }
         self.push(Opcode::Pseudo(Pseudo::ConstantDataAddress), &[Class::sgprs(2), Class::SCC], &[]);
+        self.constant_data = Some((self.block(), self.result(0)));
         self.result(0)
     }
 

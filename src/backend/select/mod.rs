@@ -50,6 +50,7 @@ pub fn run(lowered: &Lowered) -> Result<Program> {
         pieces: Vec::new(),
         scoped: Vec::new(),
         scc: None,
+        constant_data: None,
         exec: Exec { epoch: 1, known: None },
         epochs: 1,
         exact: None,
@@ -79,6 +80,8 @@ struct Selector<'a> {
     scoped: Vec<(Value, Selected)>,
     /// The boolean that `scc` holds.
     scc: Option<(Value, Operand)>,
+    /// Its address, and the block that has computed it.
+    constant_data: Option<(usize, Operand)>,
     exec: Exec,
     epochs: u32,
     /// The lanes that are not helpers, while `exec` may include some that are.

@@ -35,12 +35,11 @@ impl Reader<'_> {
         {
             return self.op_with(And, x, divisor - 1);
         }
-        let quotient = if is_unsigned { self.op(UDiv, [x, y]) } else { self.signed_quotient(x, y) };
         if is_quotient {
-            return quotient;
+            return if is_unsigned { self.op(UDiv, [x, y]) } else { self.signed_quotient(x, y) };
         }
-        let product = self.op(IMul, [quotient, y]);
-        let remainder = self.op(ISub, [x, product]);
+        let remainder =
+            if is_unsigned { self.remainder(x, y) } else { self.signed_remainder(x, y) };
         if is_unsigned || op == Op::SRem {
             return remainder;
         }
@@ -56,6 +55,26 @@ impl Reader<'_> {
         self.op(Select, [is_opposite, adjusted, remainder])
     }
 
+    fn remainder(&mut self, x: Value, y: Value) -> Value {
+        let quotient = self.op(UDiv, [x, y]);
+        self.rest(x, y, quotient)
+    }
+
+    fn rest(&mut self, x: Value, y: Value, quotient: Value) -> Value {
+        let product = self.op(IMul, [quotient, y]);
+        self.op(ISub, [x, product])
+    }
+
+    fn signed_remainder(&mut self, x: Value, y: Value) -> Value {
+        if self.ir.as_const(y).is_some() {
+            let quotient = self.signed_quotient(x, y);
+            return self.rest(x, y, quotient);
+        }
+        let [dividend, divisor] = [x, y].map(|value| self.op(IAbs, [value]));
+        let size = self.remainder(dividend, divisor);
+        self.negate_like(size, x)
+    }
+
     fn signed_quotient(&mut self, x: Value, y: Value) -> Value {
         let ty = self.ir[x].ty;
         if let (Type::B32, Some(divisor @ 2..=0x7fff_ffff)) = (ty, self.ir.as_const(y)) {
@@ -68,7 +87,11 @@ impl Reader<'_> {
             (_, true) => x,
             _ => self.op(Xor, [x, y]),
         };
-        let sign = self.op_with(IShr, signs, u64::from(ty.bits()) - 1);
+        self.negate_like(size, signs)
+    }
+
+    fn negate_like(&mut self, size: Value, model: Value) -> Value {
+        let sign = self.op_with(IShr, model, u64::from(self.ir[model].ty.bits()) - 1);
         let flipped = self.op(Xor, [size, sign]);
         self.op(ISub, [flipped, sign])
     }

@@ -144,3 +144,17 @@ fn idioms_of_translated_hlsl() {
     compiled("U = packHalf2x16(vec2(f.x, 0)) | packHalf2x16(vec2(f.y, 0)) << 16;")
         .has(&[(1, "v_cvt_pkrtz"), (0, "v_lshl_or")]);
 }
+
+#[test]
+fn slow_multiplications_are_avoided() {
+    compiled("U = u.x * 17;").has(&[(1, "v_lshl_add_u32"), (0, "v_mul_lo")]);
+    compiled("U = u.x % (u.y | 1);").has(&[(2, "v_mul_lo")]);
+    compiled("U = (int(u.x) >> 1) % (int(u.y) | 1);").has(&[(2, "v_mul_lo")]);
+}
+
+#[test]
+fn the_address_of_a_table_is_computed_once() {
+    let entries = Vec::from_iter((0..64u32).map(|n| (n * n * 37 % 64).to_string())).join(", ");
+    compiled(&format!("const uint t[] = {{ {entries} }}; U = t[t[t[u.x & 63] & 63] & 63];"))
+        .has(&[(1, "s_getpc")]);
+}
