@@ -246,6 +246,11 @@ impl<'a> Reader<'a> {
                     return Err(inst.locate(mismatch()));
                 }
                 let arms = [self.block_of(inst[1])?, self.block_of(inst[2])?];
+                // A loop's header names no end for its arms.
+                let merge = match merge {
+                    None if self.functions.blocks[id].is_loop_header => self.join_after(arms[0])?,
+                    _ => merge,
+                };
                 match merge {
                     Some(merge) => self.nested(|r| r.selection(id, condition, arms, merge, chain)),
                     None => self.split(id, condition, arms),
@@ -299,9 +304,7 @@ impl<'a> Reader<'a> {
         chain: u32,
     ) -> Result<Flow> {
         let owns_merge = self.await_block(merge);
-        if self.functions.has_joins
-            && let Some(join) = self.walk(arms[0], |block| block.is_join)?.1
-        {
+        if let Some(join) = self.join_after(arms[0])? {
             let flow = self.nested(|r| r.selection(header, condition, arms, join, chain))?;
             let flow = self.proceed(flow, 0)?;
             self.stop_awaiting(merge, owns_merge);
@@ -344,6 +347,11 @@ impl<'a> Reader<'a> {
     /// The blocks that an arm or a case goes to from outside of the constructs nested in it.
     pub fn destinations(&mut self, start: BlockId) -> Result<Blocks> {
         Ok(self.walk(start, |_| false)?.0)
+    }
+
+    /// Where an arm meets the other, if that is before the end of their construct.
+    fn join_after(&mut self, arm: BlockId) -> Result<Option<BlockId>> {
+        Ok(if self.functions.has_joins { self.walk(arm, |block| block.is_join)?.1 } else { None })
     }
 
     /// Gives the destinations up to the first block on the way that is sought, and that block.

@@ -99,8 +99,13 @@ impl<'a> Reader<'a> {
                 (Op::Phi, Some(block)) => block.phis_end = offset,
                 (Op::SelectionMerge | Op::LoopMerge, Some(block)) => {
                     block.merge = inst.offset;
+                    // A loop of one block is its own continue target, and may be entered twice.
+                    let is_other = |id: &&Id| **id != block.label;
                     ends.extend(
-                        inst.from(0).iter().take(1 + usize::from(inst.op == Op::LoopMerge)),
+                        inst.from(0)
+                            .iter()
+                            .take(1 + usize::from(inst.op == Op::LoopMerge))
+                            .filter(is_other),
                     );
                 }
                 (Op::FunctionCall, Some(block)) => {

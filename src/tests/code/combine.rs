@@ -141,7 +141,7 @@ fn booleans_that_are_kept_as_masks_or_floats_become_logic() {
 fn idioms_of_translated_hlsl() {
     compiled("U = bitfieldExtract(u.x, int(u.y & 31), int(u.z & 15));").has(&[(1, "v_and")]);
     compiled("F = f.x - fract(f.x);").has(&[(1, "v_floor"), (0, "v_fract")]);
-    compiled("U = packHalf2x16(vec2(f.x, 0)) | packHalf2x16(vec2(f.y, 0)) << 16;")
+    compiled("U = packHalf2x16(vec2(u.x & 255, 0)) | packHalf2x16(vec2(u.y & 255, 0)) << 16;")
         .has(&[(1, "v_cvt_pkrtz"), (0, "v_lshl_or")]);
 }
 

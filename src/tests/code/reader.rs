@@ -208,3 +208,45 @@ fn flat_and_interpolated_inputs_may_fill_all_locations() {
     );
     compiled_file("", "frag", &source).has(&[(4, "v_interp_mov")]);
 }
+
+#[test]
+fn arms_may_meet_in_a_loop_s_header_or_after_it() {
+    let into_a_loop = "OpSelectionMerge %end None
+        OpBranchConditional %is_low %then %else
+        %then = OpLabel
+        OpBranch %loop
+        %else = OpLabel
+        OpBranch %loop
+        %loop = OpLabel
+        %value = OpPhi %uint %zero %then %three %else %next %loop
+        %next = OpIAdd %uint %value %four
+        %goes_on = OpULessThan %bool %next %lane
+        OpLoopMerge %after %loop None
+        OpBranchConditional %goes_on %loop %after
+        %after = OpLabel
+        OpStore %out %next
+        OpBranch %end
+        %end = OpLabel";
+    let from_a_header = "OpBranch %loop
+        %loop = OpLabel
+        %value = OpPhi %uint %zero %start %next %latch
+        OpLoopMerge %end %latch None
+        OpBranchConditional %is_low %then %else
+        %then = OpLabel
+        OpBranch %join
+        %else = OpLabel
+        OpBranch %join
+        %join = OpLabel
+        %step = OpPhi %uint %three %then %four %else
+        %next = OpIAdd %uint %value %step
+        OpBranch %latch
+        %latch = OpLabel
+        %goes_on = OpULessThan %bool %next %lane
+        OpBranchConditional %goes_on %loop %end
+        %end = OpLabel
+        OpStore %out %next";
+    for body in [into_a_loop, from_a_header] {
+        assembly("", &format!("%is_low = OpULessThan %bool %lane %three\n{body}"))
+            .has(&[(1, "buffer_store")]);
+    }
+}
