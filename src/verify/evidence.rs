@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::interpreter::cell::{Cell, Kind, Trust, mask, signed, to_real};
+use super::interpreter::cell::{Cell, ERROR_MARGIN, Kind, Trust, mask, signed, to_real};
 use super::interpreter::float::Precision;
 use super::interpreter::program::{Class, Scalar};
 use super::launch::Output;
 use super::verdict::{Mismatch, Verdict};
 
-/// The interpreter's own result may be as far off as the machine's, to the other side.
-const ERROR_MARGIN: f64 = 2.0;
 /// Floats that differ by more than this confirm nothing, however large their bound is.
 const CLOSE_RELATIVE: f64 = 1.0 / 64.0;
 const CLOSE_ABSOLUTE: f64 = 1.0 / 2048.0;

@@ -4,6 +4,9 @@ use half::f16;
 
 use super::machine::lanes_of;
 
+/// The interpreter's own result may be as far off as the machine's, to the other side.
+pub const ERROR_MARGIN: f64 = 2.0;
+
 /// Ordered so that the greater of two is what a value made from both deserves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trust {
@@ -30,12 +33,32 @@ pub enum Kind {
     Pair,
 }
 
+/// How much of an exact float's terms cancelled out. A later operation may be done on those terms
+/// first, and then rounds at their size. It is half an `f32`, so that a cell fits in 16 bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cancelled(u16);
+
+impl Cancelled {
+    pub const NOTHING: Self = Self(0);
+
+    #[inline(always)]
+    pub fn at_least(size: f64) -> Self {
+        Self((size as f32).abs().to_bits().div_ceil(1 << 16).min(f32::MAX.to_bits() >> 16) as u16)
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> f64 {
+        f32::from_bits(u32::from(self.0) << 16).into()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cell {
     /// Zero-extended. A boolean is 0 or 1.
     pub bits: u64,
     /// A bound on the absolute error of a float.
     pub error: f32,
+    pub cancelled: Cancelled,
     pub trust: Trust,
     pub kind: Kind,
 }
@@ -45,7 +68,13 @@ impl Cell {
     pub const UNDEFINED: Cell = Cell::exact(0).with(Trust::Undefined);
 
     pub const fn exact(bits: u64) -> Self {
-        Self { bits, error: 0.0, trust: Trust::Sure, kind: Kind::Bits }
+        Self {
+            bits,
+            error: 0.0,
+            cancelled: Cancelled::NOTHING,
+            trust: Trust::Sure,
+            kind: Kind::Bits,
+        }
     }
 
     pub fn float(value: f32) -> Self {

@@ -5,7 +5,9 @@
 
 use std::f64::consts::{LN_2, PI};
 
-use super::cell::{Cell, Kind, Rows, Trust, each, from_real, mask, signed, to_real};
+use super::cell::{
+    Cancelled, Cell, ERROR_MARGIN, Kind, Rows, Trust, each, from_real, mask, signed, to_real,
+};
 
 /// A float type, and the rules that the module sets for an operation on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -85,26 +87,56 @@ pub const UNORDERED: u8 = 8;
 struct Real {
     value: f64,
     error: f64,
+    cancelled: f64,
+}
+
+impl Real {
+    fn new(value: f64, error: f64) -> Self {
+        Self { value, error, cancelled: 0.0 }
+    }
+
+    /// The sum of the sizes of its terms.
+    #[inline(always)]
+    fn size(self) -> f64 {
+        self.value.abs() + self.cancelled
+    }
+
+    /// The least size that it can have, and whether that is clear of zero. Near a pole, only an
+    /// operand that is clear of it even with the margin gives a bound on the result.
+    #[inline(always)]
+    fn least(self) -> (f64, bool) {
+        let (least, limit) =
+            (self.value.abs() - ERROR_MARGIN * self.error, self.value.abs() * 0.01);
+        (least.max(limit), self.error == 0.0 || least > limit)
+    }
 }
 
 /// A result before it is rounded, and the doubt that the operation itself adds.
 struct Estimate {
     value: f64,
     error: f64,
+    cancelled: f64,
     trust: Trust,
 }
 
 #[inline]
 fn sure(value: f64, error: f64) -> Estimate {
-    Estimate { value, error, trust: Trust::Sure }
+    Estimate { value, error, cancelled: 0.0, trust: Trust::Sure }
+}
+
+/// `size` is the sum of the sizes of its terms.
+#[inline]
+fn exact(value: f64, size: f64) -> Estimate {
+    Estimate { cancelled: (size - value.abs()).max(0.0), ..sure(value, 0.0) }
 }
 
 #[inline]
 fn sure_if(holds: bool, value: f64, error: f64) -> Estimate {
-    Estimate { value, error, trust: if holds { Trust::Sure } else { Trust::Unsure } }
+    Estimate { trust: if holds { Trust::Sure } else { Trust::Unsure }, ..sure(value, error) }
 }
 
-const UNDEFINED: Estimate = Estimate { value: f64::NAN, error: 0.0, trust: Trust::Undefined };
+const UNDEFINED: Estimate =
+    Estimate { value: f64::NAN, error: 0.0, cancelled: 0.0, trust: Trust::Undefined };
 
 /// The limits of one width.
 #[derive(Clone, Copy)]
@@ -140,11 +172,19 @@ impl Precision {
         }
         bits & self.long_bits == 0
     }
+
+    /// Whether these lose no digit in a sum whose terms have this size in all.
+    #[inline(always)]
+    fn all_fit<const N: usize>(self, values: [f64; N], size: f64) -> bool {
+        let last_place = f64::from_bits(size.to_bits() & !mask(52)) * self.unit;
+        let fits = |value: &f64| (value / last_place) as i64 as f64 * last_place == *value;
+        last_place == 0.0 || values.iter().all(fits)
+    }
 }
 
 #[inline]
 fn is_power_of_two(real: Real) -> bool {
-    real.error == 0.0 && real.value.to_bits() << 12 == 0
+    real.error + real.cancelled == 0.0 && real.value.to_bits() << 12 == 0
 }
 
 impl Float {
@@ -156,10 +196,27 @@ impl Float {
     #[inline(always)]
     fn read(self, cell: Cell, limits: Precision) -> Real {
         let (value, error) = (to_real(cell.bits, self.width), cell.error.into());
+        let cancelled = if self.precise { 0.0 } else { cell.cancelled.size() };
         if value.abs() < limits.smallest_normal && value != 0.0 && !self.keeps_denormals {
-            return Real { value, error: error + limits.smallest_normal };
+            return Real { value, error: error + limits.smallest_normal, cancelled };
         }
-        Real { value, error }
+        Real { value, error, cancelled }
+    }
+
+    /// What one step can lose among terms of this size in all, in whatever order they are taken.
+    /// `may_vanish` says that a term or a partial sum may be a denormal.
+    #[inline(always)]
+    fn rounding(self, size: f64, may_vanish: bool, limits: Precision) -> f64 {
+        if size >= limits.largest {
+            // A partial result may overflow.
+            return size;
+        }
+        let underflow = match (may_vanish && size != 0.0, self.keeps_denormals) {
+            (false, _) => 0.0,
+            (true, false) => limits.smallest_normal,
+            (true, true) => limits.smallest_normal * limits.unit,
+        };
+        (limits.unit * size).max(underflow)
     }
 
     #[inline(always)]
@@ -173,7 +230,7 @@ impl Float {
 
     #[inline(always)]
     fn write(self, estimate: Estimate, trust: Trust, limits: Precision) -> Cell {
-        let Estimate { value, error, .. } = estimate;
+        let Estimate { value, error, cancelled, .. } = estimate;
         let trust = trust.max(estimate.trust);
         let ordinary =
             value.abs() >= limits.smallest_normal && value.abs() + error < limits.largest;
@@ -183,14 +240,15 @@ impl Float {
                 true => Kind::Bits,
                 false => Kind::of_float(self.width),
             };
-            return Cell { bits: from_real(value, self.width), error: error as f32, trust, kind };
+            let (bits, cancelled) = (from_real(value, self.width), Cancelled::at_least(cancelled));
+            return Cell { bits, error: error as f32, cancelled, trust, kind };
         }
-        self.write_unusual(Estimate { value, error, trust }, limits)
+        self.write_unusual(Estimate { trust, ..estimate }, limits)
     }
 
     #[cold]
     fn write_unusual(self, estimate: Estimate, limits: Precision) -> Cell {
-        let Estimate { value, mut error, mut trust } = estimate;
+        let Estimate { value, mut error, cancelled, mut trust } = estimate;
         let mut bits = from_real(value, self.width);
         if self.toward_zero && to_real(bits, self.width).abs() > value.abs() {
             bits -= 1;
@@ -218,7 +276,7 @@ impl Float {
         }
         let error =
             if error == 0.0 { 0.0 } else { (error as f32).clamp(f32::from_bits(1), f32::MAX) };
-        Cell { bits, error, trust, kind }
+        Cell { bits, error, cancelled: Cancelled::at_least(cancelled), trust, kind }
     }
 
     #[inline(always)]
@@ -282,7 +340,7 @@ impl Float {
                 let is_clear =
                     lead.abs() > won.error + lost.error && won.value != 0.0 && error == 0.0;
                 let kind = if is_clear { winner.kind } else { Kind::of_float(self.width) };
-                Cell { bits: winner.bits, error, trust: worst(&cells), kind }
+                Cell { error, trust: worst(&cells), kind, ..winner }
             },
         );
     }
@@ -306,8 +364,9 @@ fn exp2(x: Real, unit: f64) -> Estimate {
 
 fn log2(x: Real, unit: f64) -> Estimate {
     let value = x.value.log2();
-    let spread = x.error / (LN_2 * (x.value - x.error).max(x.value * 0.01));
-    sure_if(x.value > x.error, value, spread + unit * (3.0 * value.abs()).max(8.0))
+    let (least, is_clear) = x.least();
+    let spread = x.error / (LN_2 * least);
+    sure_if(x.value > 0.0 && is_clear, value, spread + unit * (3.0 * value.abs()).max(8.0))
 }
 
 fn pow(x: Real, y: Real, unit: f64) -> Estimate {
@@ -321,7 +380,7 @@ fn pow(x: Real, y: Real, unit: f64) -> Estimate {
     let value = y.value * log.value;
     let error =
         log.error * (y.value.abs() + y.error) + log.value.abs() * y.error + unit * value.abs();
-    Estimate { trust: log.trust, ..exp2(Real { value, error }, unit) }
+    Estimate { trust: log.trust, ..exp2(Real::new(value, error), unit) }
 }
 
 /// How far an arc sine or cosine moves, which is steep near 1.
@@ -345,62 +404,88 @@ impl FloatOp {
         let unit = limits.unit;
         // An `f64` holds enough of a narrower sum to round it to nearest, but not toward zero.
         let rounds_once = float.precise && !(float.toward_zero && float.width == 64);
-        let add = move |a: Real, b: f64, b_error: f64| {
-            let (mut value, error) = (a.value + b, a.error + b_error);
-            if error == 0.0 && (rounds_once || limits.all_short([a.value, b, value])) {
-                if float.toward_zero && a.value * b < 0.0 && (value == a.value || value == b) {
+        let add = move |a: Real, b: Real| {
+            let (mut value, error) = (a.value + b.value, a.error + b.error);
+            let size = a.size() + b.size();
+            let is_short = || {
+                limits.all_short([a.value, b.value, value])
+                    && limits.all_fit([a.value, b.value], size)
+            };
+            if error == 0.0 && (rounds_once || is_short()) {
+                let is_absorbed = value == a.value || value == b.value;
+                if float.toward_zero && a.value * b.value < 0.0 && is_absorbed {
                     value *= 1.0 - f64::EPSILON;
                 }
-                return sure(value, 0.0);
+                return if float.precise { sure(value, 0.0) } else { exact(value, size) };
             }
-            sure(value, error + unit * (a.value.abs() + b.abs()))
+            sure(value, error + float.rounding(size, size > value.abs(), limits))
         };
         let spread =
             |a: Real, b: Real| a.error * (b.value.abs() + b.error) + b.error * a.value.abs();
+        let is_tiny = move |product: f64, spread: f64| {
+            product != 0.0 && product.abs() * (1.0 - unit) - spread < limits.smallest_normal
+        };
         match self {
-            Self::Add => float.lift(rows, |[a, b]| add(a, b.value, b.error)),
-            Self::Sub => float.lift(rows, |[a, b]| add(a, -b.value, b.error)),
+            Self::Add => float.lift(rows, |[a, b]| add(a, b)),
+            Self::Sub => float.lift(rows, |[a, b]| add(a, Real { value: -b.value, ..b })),
             Self::Mul => float.lift(rows, |[a, b]| {
-                let (value, error) = (a.value * b.value, spread(a, b));
+                let (value, error, size) = (a.value * b.value, spread(a, b), a.size() * b.size());
                 let is_exact = a.error + b.error == 0.0
                     && (rounds_once
-                        || limits.all_short([a.value, b.value, value])
                         || is_power_of_two(a)
-                        || is_power_of_two(b));
-                sure(value, if is_exact { 0.0 } else { error + unit * value.abs() })
+                        || is_power_of_two(b)
+                        || limits.all_short([a.value, b.value, value])
+                            && limits.all_fit([value], size));
+                if is_exact {
+                    return exact(value, size);
+                }
+                sure(value, error + float.rounding(size, is_tiny(value, error), limits))
             }),
             Self::Div => float.lift(rows, |[a, b]| {
                 let (value, divisor) = (a.value / b.value, b.value.abs());
                 if divisor == 0.0 && !(float.keeps_specials && b.error + a.error == 0.0) {
                     return UNDEFINED;
                 }
+                let (size, (least, is_clear)) = (a.size() / divisor, b.least());
                 // Doubles need only be as precise as floats, but every compiler refines them.
-                let rounding = if is_power_of_two(b) { 0.0 } else { 2.5 * unit * value.abs() };
-                let least = (divisor - b.error).max(divisor * 0.01);
+                let rounding = if is_power_of_two(b) { 0.0 } else { 2.5 * unit * size };
                 let error = (a.error + value.abs() * b.error) / least + rounding;
                 let in_range = divisor * limits.smallest_normal <= 1.0 || divisor.is_infinite();
-                sure_if((b.error == 0.0 || divisor > b.error) && in_range, value, error)
+                let cancelled = if error == 0.0 { a.cancelled / divisor } else { 0.0 };
+                Estimate { cancelled, ..sure_if(is_clear && in_range, value, error) }
             }),
             Self::Fma => float.lift(rows, |[a, b, c]| {
-                let (product, error) = (a.value * b.value, spread(a, b) + c.error);
-                let value = product + c.value;
-                if error == 0.0 && limits.all_short([a.value, b.value, c.value, product, value]) {
-                    return sure(value, 0.0);
+                let (product, moved) = (a.value * b.value, spread(a, b));
+                let (value, error) = (product + c.value, moved + c.error);
+                let size = a.size() * b.size() + c.size();
+                // Without fusing, or in another order, the product is a result of its own.
+                let may_vanish = is_tiny(product, moved);
+                if error == 0.0
+                    && !may_vanish
+                    && limits.all_short([a.value, b.value, c.value, product, value])
+                    && limits.all_fit([product, c.value], size)
+                {
+                    return exact(value, size);
                 }
-                sure(value, error + unit * (2.0 * product.abs() + c.value.abs()))
+                let rounding = float.rounding(size, may_vanish || size > value.abs(), limits);
+                sure(value, error + rounding + unit * product.abs())
             }),
             Self::Mix => float.lift(rows, |[x, y, a]| {
                 let value = x.value * (1.0 - a.value) + y.value * a.value;
                 let error = x.error * (1.0 - a.value).abs()
                     + y.error * a.value.abs()
                     + a.error * ((y.value - x.value).abs() + x.error + y.error);
-                if error == 0.0 && limits.all_short([x.value, y.value, a.value, value]) {
-                    return sure(value, 0.0);
+                let size = x.size() + (x.size() + y.size()) * a.size();
+                if error == 0.0
+                    && limits.all_short([x.value, y.value, a.value, value])
+                    && limits.all_fit([value], size)
+                {
+                    return exact(value, size);
                 }
-                let size = x.value.abs() + (x.value.abs() + y.value.abs()) * a.value.abs();
-                sure(value, error + 2.0 * unit * size)
+                sure(value, error + 2.0 * float.rounding(size, true, limits))
             }),
-            Self::Negate => float.lift(rows, |[x]| sure(-x.value, x.error)),
+            Self::Negate => float
+                .lift(rows, |[x]| Estimate { cancelled: x.cancelled, ..sure(-x.value, x.error) }),
             Self::Abs => float.lift(rows, |[x]| sure(x.value.abs(), x.error)),
             Self::Sign => Float { keeps_specials: false, ..float }
                 .stairs(rows, |x| if x == 0.0 { 0.0 } else { x.signum() }),
@@ -426,12 +511,13 @@ impl FloatOp {
                 let value = x.value.sqrt();
                 let spread =
                     if x.value > 4.0 * x.error { 0.54 * x.error / value } else { x.error.sqrt() };
-                sure_if(x.value >= x.error, value, spread + 4.5 * unit * value)
+                sure_if(x.value >= ERROR_MARGIN * x.error, value, spread + 4.5 * unit * value)
             }),
             Self::InverseSqrt => float.lift(rows, |[x]| {
                 let value = 1.0 / x.value.sqrt();
-                let spread = 0.5 * x.error / (x.value - x.error).max(x.value * 0.01);
-                sure_if(x.value > x.error, value, value * (spread + 2.0 * unit))
+                let (least, is_clear) = x.least();
+                let spread = 0.5 * x.error / least;
+                sure_if(x.value > 0.0 && is_clear, value, value * (spread + 2.0 * unit))
             }),
             Self::Exp2 => float.lift(rows, |[x]| exp2(x, unit)),
             Self::Log2 => float.lift(rows, |[x]| log2(x, unit)),
@@ -447,7 +533,7 @@ impl FloatOp {
             // Its error is that of log(x + sqrt(x * x + 1)), whose sum cancels for negative x.
             Self::Asinh => float.lift(rows, |[x]| {
                 let (value, root) = (x.value.asinh(), x.value.hypot(1.0));
-                let sum = Real { value: value.exp(), error: 2.2 * x.error + 8.0 * unit * root };
+                let sum = Real::new(value.exp(), 2.2 * x.error + 8.0 * unit * root);
                 let log = log2(sum, unit);
                 let is_sure = log.trust == Trust::Sure && root * root < limits.largest;
                 sure_if(is_sure, value, log.error * LN_2 + unit * value.abs())
@@ -464,9 +550,10 @@ impl FloatOp {
                 }
                 let value = y.value.atan2(x.value);
                 let on_cut = x.value < 0.0 && y.value.abs() <= y.error;
-                let spread = (moved / (radius - moved).max(radius * 0.01)).min(PI);
+                let (least, is_clear) = Real::new(radius, moved).least();
+                let spread = (moved / least).min(PI);
                 let error = spread + limits.angle * value.abs() + 4.0 * unit;
-                sure_if(radius > moved && !on_cut, value, error)
+                sure_if(is_clear && !on_cut, value, error)
             }),
             Self::Ldexp => rows.map(|[x, exponent]| {
                 let (real, power) = (float.read(x, limits), signed(exponent.bits, 32) as f64);
@@ -554,4 +641,81 @@ fn exponent(x: Real) -> Option<(i32, bool)> {
     let level = x.error == 0.0
         || x.value.abs() > x.error && power(x.value - x.error) == power(x.value + x.error);
     x.value.is_finite().then_some((power(x.value), level))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FloatOp::*;
+    use super::*;
+    use crate::verify::interpreter::program::Pure;
+    use crate::verify::random::Random;
+
+    fn run<const N: usize>(op: FloatOp, operands: [Cell; N]) -> Cell {
+        Pure::Float(op, Float::plain(32)).evaluate(&operands)
+    }
+
+    fn dot(left: [f32; 3], right: [f32; 3]) -> Cell {
+        let [a, b] = [left, right].map(|vector| vector.map(Cell::float));
+        (1..3).fold(run(Mul, [a[0], b[0]]), |sum, n| run(Fma, [a[n], b[n], sum]))
+    }
+
+    fn allows(cell: Cell, actual: f32) -> bool {
+        let distance = (to_real(cell.bits, 32) - f64::from(actual)).abs();
+        cell.trust != Trust::Sure || distance <= ERROR_MARGIN * f64::from(cell.error)
+    }
+
+    #[test]
+    fn terms_that_cancel_exactly_may_round_a_later_one() {
+        let difference = run(Sub, [1024.0, 1023.0].map(Cell::float));
+        assert_eq!(difference.error, 0.0);
+        for small in [0.1, 1.0 / 32768.0] {
+            let sum = run(Add, [difference, Cell::float(small)]);
+            assert!(allows(sum, 1024.0 + small - 1023.0), "{sum:?}");
+        }
+        let [product, quotient] = [Mul, Div].map(|op| run(op, [difference, Cell::float(0.7)]));
+        assert!(allows(product, 1024.0 * 0.7 - 1023.0 * 0.7), "{product:?}");
+        assert!(allows(quotient, 1024.0 / 0.7 - 1023.0 / 0.7), "{quotient:?}");
+    }
+
+    #[test]
+    fn a_counter_stays_exact_through_zero() {
+        let count = |counter, _| run(Add, [counter, Cell::float(1.0)]);
+        let last = (0..400).fold(Cell::float(-200.0), count);
+        assert_eq!((to_real(last.bits, 32), last.error), (200.0, 0.0));
+    }
+
+    #[test]
+    fn a_dot_product_may_take_any_order_and_flush_any_step() {
+        let flush = |x: f32| if x.is_normal() { x } else { 0.0 };
+        let mut random = Random::new(1);
+        for _ in 0..50_000 {
+            let scale = random.pick(&[1.0, 1.0, 1e-19, 2e-19, 2f64.powi(-63), 2e19]);
+            let mut number = |_| {
+                let x = random.between(-1.0, 1.0);
+                (scale * random.pick(&[x, x / 2048.0, (x * 4.0).round() / 4.0])) as f32
+            };
+            let [a, b]: [[f32; 3]; 2] = [0; 2].map(|_| std::array::from_fn(&mut number));
+            let expected = dot(a, b);
+            for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+                let fused = order.iter().fold(0.0, |sum, &n| flush(a[n].mul_add(b[n], sum)));
+                let apart = order.iter().fold(0.0, |sum, &n| flush(flush(a[n] * b[n]) + sum));
+                assert!(
+                    allows(expected, fused) && allows(expected, apart),
+                    "{a:?} . {b:?} is {expected:?}, but may be {fused:e} or {apart:e}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn an_operand_that_may_reach_a_pole_gives_nothing_sure() {
+        for (error, trust) in [(0.4, Trust::Sure), (0.499, Trust::Unsure), (0.9, Trust::Unsure)] {
+            let near = Cell { error, kind: Kind::F32, ..Cell::float(1.0) };
+            let quotient = run(Div, [Cell::float(1.0), near]);
+            assert!(allows(quotient, 1.0 / (1.0 - 1.99 * error)));
+            for result in [quotient, run(InverseSqrt, [near]), run(Log2, [near])] {
+                assert_eq!(result.trust, trust);
+            }
+        }
+    }
 }

@@ -228,7 +228,12 @@ pub fn join(low: Cell, high: Cell, width: u8) -> Cell {
     let bits = low.bits | high.bits << width;
     if low.kind == Kind::F16 || high.kind == Kind::F16 {
         let trust = low.trust.max(high.trust).min(Trust::Undefined);
-        return Cell { bits, error: low.error.max(high.error), trust, kind: Kind::Pair };
+        return Cell {
+            error: low.error.max(high.error),
+            trust,
+            kind: Kind::Pair,
+            ..Cell::exact(bits)
+        };
     }
     Cell { trust: low.bit_trust().max(high.bit_trust()), ..Cell::exact(bits) }
 }

@@ -2,7 +2,7 @@
 //!
 //! They give what [`FloatOp::apply`] gives, and a test holds them to it.
 
-use super::cell::{Cell, Kind, Rows, Trust, each};
+use super::cell::{Cancelled, Cell, Kind, Rows, Trust, each};
 use super::float::{Float, FloatOp, worst};
 
 const UNIT: f32 = f32::EPSILON;
@@ -73,8 +73,9 @@ fn run<const N: usize>(op: FloatOp, mut rows: Rows, estimate: impl Fn([Real; N])
             let Real { value, error } = estimate(each(cells, real))?;
             let is_sure = cells.iter().fold(0, |doubts, cell| doubts | cell.trust as u8) == 0;
             let trust = if is_sure { Trust::Sure } else { worst(&cells) };
-            let cell = Cell { bits: value.to_bits().into(), error, trust, kind: Kind::F32 };
-            (LEAST < error && error < MOST).then_some(cell)
+            let cell = Cell { error, trust, kind: Kind::F32, ..Cell::float(value) };
+            let is_plain = cells.iter().all(|cell| cell.cancelled == Cancelled::NOTHING);
+            (is_plain && LEAST < error && error < MOST).then_some(cell)
         },
     );
     if rest != 0 {
@@ -96,7 +97,8 @@ mod tests {
             let value = (random.between(-8.0, 8.0) * scale) as f32;
             let error = random.pick(&[0.0, 0.0, 0.0, 1e-38, 1e-3, value.abs() * 1e-6]);
             let trust = random.pick(&[Trust::Sure, Trust::Sure, Trust::Unsure, Trust::Unset]);
-            Cell { bits: (value.to_bits() & digits).into(), error, trust, kind: Kind::Bits }
+            let cancelled = Cancelled::at_least(random.pick(&[0.0, 0.0, 0.0, 3.0]));
+            Cell { error, cancelled, trust, ..Cell::exact((value.to_bits() & digits).into()) }
         };
         for op in [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Fma].repeat(20_000) {
             let operands = [cell(), cell(), cell()];
