@@ -1,7 +1,8 @@
 //! Float operations on scalars, each with a bound on how far a legal implementation may stray.
 //!
 //! The bounds follow Vulkan's tables of precision. A sum's bound grows with its operands rather
-//! than its result, which leaves room for fusing and reassociating.
+//! than its result, which leaves room for fusing and reassociating. An exact sum has no error, but
+//! remembers what [`Cancelled`] in it for the first operation that rounds.
 
 use std::f64::consts::{LN_2, PI};
 
@@ -475,8 +476,9 @@ impl FloatOp {
                 let error = x.error * (1.0 - a.value).abs()
                     + y.error * a.value.abs()
                     + a.error * ((y.value - x.value).abs() + x.error + y.error);
-                let size = x.size() + (x.size() + y.size()) * a.size();
-                if error == 0.0
+                // As x + (y - x) * a, it rounds at the size of x even where x has no weight.
+                let size = x.size() + (x.size() + x.error + y.size()) * a.size();
+                if error + x.error == 0.0
                     && limits.all_short([x.value, y.value, a.value, value])
                     && limits.all_fit([value], size)
                 {
@@ -705,6 +707,13 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn a_mix_may_round_the_side_that_has_no_weight() {
+        let x = run(Mul, [14.732142, 0.7].map(Cell::float));
+        let mix = run(Mix, [x, Cell::float(0.0), Cell::float(1.0)]);
+        assert!(allows(mix, 14.732142f32.mul_add(0.7, -14.732142 * 0.7)), "{mix:?}");
     }
 
     #[test]
