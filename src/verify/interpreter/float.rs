@@ -478,9 +478,9 @@ impl FloatOp {
                     + a.error * ((y.value - x.value).abs() + x.error + y.error);
                 // As x + (y - x) * a, it rounds at the size of x even where x has no weight.
                 let size = x.size() + (x.size() + x.error + y.size()) * a.size();
-                if error + x.error == 0.0
+                if error + x.error + a.error == 0.0
                     && limits.all_short([x.value, y.value, a.value, value])
-                    && limits.all_fit([value], size)
+                    && limits.all_fit([x.value, x.value * a.value, y.value * a.value], size)
                 {
                     return exact(value, size);
                 }
@@ -714,6 +714,12 @@ mod tests {
         let x = run(Mul, [14.732142, 0.7].map(Cell::float));
         let mix = run(Mix, [x, Cell::float(0.0), Cell::float(1.0)]);
         assert!(allows(mix, 14.732142f32.mul_add(0.7, -14.732142 * 0.7)), "{mix:?}");
+    }
+
+    #[test]
+    fn a_mix_with_a_huge_weight_may_lose_its_sides() {
+        let mix = run(Mix, [4.0, 4.0, 2f32.powi(60)].map(Cell::float));
+        assert!(allows(mix, 4.0) && allows(mix, 0.0), "{mix:?}");
     }
 
     #[test]
