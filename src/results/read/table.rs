@@ -120,8 +120,8 @@ impl Table {
             return self.read_row(lines, results, parts);
         }
         let describes_run = |field: &Field| {
-            use TextField::{Compiler, Damage, Filter, Shard};
-            matches!(field, Field::Text(Compiler | Filter | Shard | Damage))
+            use TextField::{Compiler, Damage, Filter, MoreIsBetter, Shard};
+            matches!(field, Field::Text(Compiler | Filter | Shard | Damage | MoreIsBetter))
         };
         let fields = &self.header.fields;
         if self

@@ -283,6 +283,10 @@ fn a_compiler_s_own_direction_is_read_back() {
     let read = parse(written(&results)).unwrap();
     let column = read.columns().iter().find(|column| column.heading == "Occupancy").unwrap();
     assert_eq!(column.statistic.better, Better::More);
+
+    results.shard = Some(Shard { index: 1, count: 2, corpus: 7 });
+    results.retain(|_| false);
+    assert_eq!(parse(written(&results)).unwrap().shard, results.shard);
 }
 
 #[test]
