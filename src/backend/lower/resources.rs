@@ -143,7 +143,7 @@ fn raw_buffer(b: &mut Builder, pointer: Value, bytes: u32) -> Value {
     b.tuple(&[pointer, high, bytes, format])
 }
 
-/// Besides those that vertex fetch may need, which are always set aside.
+/// Besides the view's and those that vertex fetch may need, which are always set aside.
 fn takes_user_sgpr(system: System) -> bool {
     matches!(system, System::DrawIndex | System::WorkgroupCount(_))
 }

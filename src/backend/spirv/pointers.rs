@@ -65,21 +65,19 @@ impl Position {
 
 impl Reader<'_> {
     pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
-        match self.item(id) {
-            Item::Pointer(_, index) if self.is_non_uniform(id) => {
-                Ok(self.with_non_uniform_descriptor(self.pointers[index as usize]))
-            }
-            Item::Pointer(_, index) => Ok(self.pointers[index as usize]),
+        let pointer = match self.item(id) {
+            Item::Pointer(_, index) => self.pointers[index as usize],
             Item::Global(offset) => {
-                self.global_variable(Instruction::at(self.words, offset as usize)?)
+                return self.global_variable(Instruction::at(self.words, offset as usize)?);
             }
-            Item::Value(ty, _) if self.is_non_uniform(id) => {
-                let pointer = self.pointer_from_scalars(id, ty)?;
-                Ok(self.with_non_uniform_descriptor(pointer))
-            }
-            Item::Value(ty, _) => self.pointer_from_scalars(id, ty),
-            _ => Err(expected(id, "a pointer")),
-        }
+            Item::Value(ty, _) => self.pointer_from_scalars(id, ty)?,
+            _ => return Err(expected(id, "a pointer")),
+        };
+        Ok(if self.is_non_uniform(id) {
+            self.with_non_uniform_descriptor(pointer)
+        } else {
+            pointer
+        })
     }
 
     /// Vulkan asks for the decoration only on the pointer that an access is given.

@@ -1,6 +1,6 @@
 //! Rules for booleans, bitwise operations and selections.
 
-use super::{possible_bits, unary, with_constant};
+use super::{as_flag, possible_bits, unary, with_constant};
 use crate::backend::ir::Alu::{self, *};
 use crate::backend::ir::{Builder, Op, Type, Value};
 
@@ -56,13 +56,7 @@ pub fn on_two_flags(
     flags: [Value; 2],
     evaluate: impl Fn(u64, u64) -> Option<u64>,
 ) -> Option<Value> {
-    let parts = |flag| match *b.as_alu(flag, Select)? {
-        [condition, if_true, if_false] => {
-            Some((condition, [b.as_const(if_false)?, b.as_const(if_true)?]))
-        }
-        _ => None,
-    };
-    let ((first, xs), (second, ys)) = (parts(flags[0])?, parts(flags[1])?);
+    let ((first, xs), (second, ys)) = (as_flag(b, flags[0])?, as_flag(b, flags[1])?);
     let result = |case: usize| evaluate(xs[case & 1], ys[case >> 1]);
     let results = [result(0)?, result(1)?, result(2)?, result(3)?];
     let count = |wanted: u64| results.iter().filter(|&&result| result == wanted).count();

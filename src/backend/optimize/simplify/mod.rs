@@ -95,9 +95,8 @@ fn fold(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
     }
     // An operation on a choice between two constants is a choice between two others.
     if variables == 1
-        && let Some(&[condition, if_true, if_false]) = b.as_alu(args[last_variable], Alu::Select)
-        && let (Some(if_true), Some(if_false)) = (b.as_const(if_true), b.as_const(if_false))
-        && let [Some(if_true), Some(if_false)] = [if_true, if_false].map(|chosen| {
+        && let Some((condition, constants)) = as_flag(b, args[last_variable])
+        && let [Some(if_false), Some(if_true)] = constants.map(|chosen| {
             bits[last_variable] = chosen;
             evaluate(bits)
         })
@@ -110,6 +109,12 @@ fn fold(b: &mut Builder, alu: Alu, ty: Type, args: &[Value]) -> Option<Value> {
         [x, y] if variables == 2 => logic::on_two_flags(b, ty, [x, y], |x, y| evaluate([x, y, 0])),
         _ => None,
     }
+}
+
+/// The condition of a choice between two constants, and what it gives if that is false and if true.
+fn as_flag(b: &Builder, value: Value) -> Option<(Value, [u64; 2])> {
+    let &[condition, if_true, if_false] = b.as_alu(value, Alu::Select)? else { return None };
+    Some((condition, [b.as_const(if_false)?, b.as_const(if_true)?]))
 }
 
 /// The other argument and the constant of `value`, if it is `alu` with a constant second.
